@@ -1,0 +1,1 @@
+"""Decides what runs next, and keeps all state in Redis."""

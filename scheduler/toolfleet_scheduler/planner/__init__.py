@@ -1,0 +1,1 @@
+"""The pure planner: from a snapshot and an event to the changes that follow."""

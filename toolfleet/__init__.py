@@ -1,0 +1,1 @@
+"""A durable worker fleet for AI agents and their tools."""

@@ -1,0 +1,1 @@
+"""The Celery worker: takes a step, performs it and commits its outcome."""
