@@ -1,0 +1,44 @@
+"""The `date` and `shift` filters. A time is ISO 8601 text, or seconds since 1970."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from toolfleet_language.errors import InvalidError, TemplateError
+from toolfleet_language.values import parse_duration, shown
+
+
+def date(value: object, format: str = "%Y-%m-%d", timezone: str | None = None) -> str:
+    if re.search(r"%\D?\d{3}", format):
+        raise TemplateError(f"the date format {shown(format)} pads a field too far")
+    return _moment(value, timezone).strftime(format)
+
+
+def shift(value: object, by: object = 0, timezone: str | None = None, **units: float) -> str:
+    """Move a time by a duration such as `-1d`, or by `days=-1` and the like."""
+    text = str(by).strip()
+    try:
+        seconds = parse_duration(text.lstrip("+-")) * (-1 if text.startswith("-") else 1)
+    except InvalidError as error:
+        raise TemplateError(str(error)) from None
+    return (_moment(value, timezone) + timedelta(seconds=seconds) + timedelta(**units)).isoformat()
+
+
+def _moment(value: object, timezone: str | None) -> datetime:
+    try:
+        moment = (
+            datetime.fromtimestamp(value, UTC) if isinstance(value, int | float) else datetime.fromisoformat(str(value))
+        )
+    except (ValueError, OverflowError, OSError):
+        raise TemplateError(f"{shown(value)} is not a time such as 2027-01-31T09:30:00Z") from None
+    zone = time_zone(timezone) if timezone else None
+    if moment.tzinfo is None:
+        return moment.replace(tzinfo=zone or UTC)
+    return moment.astimezone(zone) if zone else moment
+
+
+def time_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise TemplateError(f"{shown(name)} is not a time zone such as Europe/Paris") from None

@@ -1,0 +1,126 @@
+"""Checking values against JSON Schemas."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from toolfleet_language.definitions.common import Json, Schema
+from toolfleet_language.errors import SchemaError, did_you_mean
+from toolfleet_language.values import from_json, shown, to_json
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
+
+_FAULTS_SHOWN = 5
+_RULES = {
+    "type": "must be of type {}",
+    "enum": "must be one of {}",
+    "const": "must be {}",
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be above {}",
+    "exclusiveMaximum": "must be below {}",
+    "minLength": "must have at least {} characters",
+    "maxLength": "must have at most {} characters",
+    "minItems": "must have at least {} items",
+    "maxItems": "must have at most {} items",
+    "pattern": "must match the pattern {}",
+}
+
+
+def checked(schema: Schema | None, value: Json, *, fill_defaults: bool = False, secret: bool = False) -> Json:
+    """The value, if it fits. It is never changed: defaults go into a copy. A `secret` value is never quoted."""
+    if schema is None:
+        return value
+    if fill_defaults:
+        value = with_defaults(schema, value)
+    messages = dict.fromkeys(explain(fault, secret=secret) for fault in islice(faults(schema, value), _FAULTS_SHOWN))
+    if messages:
+        raise SchemaError("; ".join(messages))
+    return value
+
+
+def faults(schema: Schema, value: Json) -> "Iterator[ValidationError]":
+    from referencing.exceptions import Unresolvable
+
+    try:
+        yield from _validator(to_json(schema)).iter_errors(value)
+    except Unresolvable as error:
+        raise SchemaError(f'the schema refers to "{error.ref}", which is not inside it') from None
+    except RecursionError:
+        raise SchemaError("the value or its schema is nested too deeply") from None
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema_json: str) -> "Validator":
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+
+    schema = from_json(schema_json)
+    # Without a registry of its own, jsonschema fetches references from the network and the disk.
+    validator: Validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return validator
+
+
+def explain(fault: "ValidationError", *, secret: bool = False) -> str:
+    """The field, and the rule that it breaks."""
+    path, rule, value = list(fault.absolute_path), str(fault.validator), fault.instance
+    wanted: Any = fault.validator_value
+    if rule == "required" and isinstance(value, dict):
+        return "; ".join(f"{_field([*path, name])} is required" for name in wanted if name not in value)
+    if rule == "additionalProperties" and isinstance(value, dict) and isinstance(fault.schema, dict):
+        known = fault.schema.get("properties", {})
+        if "patternProperties" not in fault.schema:
+            name = next(name for name in value if name not in known)
+            return f"{_field([*path, name])} is not a known field.{did_you_mean(name, known)}".removesuffix(".")
+    demand = _RULES.get(rule, f"must meet the rule {rule}: {{}}").format(shown(wanted, 200))
+    return f"{_field(path)} {demand}" + ("" if secret else f", but is {shown(value)}")
+
+
+def _field(path: Iterable[str | int]) -> str:
+    name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")
+    return shown(name) if name else "the value"
+
+
+def with_defaults(schema: Schema, value: Json) -> Json:
+    """A value with the schema's defaults in place of the fields that it leaves out."""
+    try:
+        return _filled(schema, value, schema)
+    except RecursionError:
+        raise SchemaError("the value or its schema is nested too deeply") from None
+
+
+def _filled(schema: Any, value: Json, root: Schema) -> Json:
+    if not isinstance(schema, dict) or not isinstance(value, dict | list):
+        return value
+    for part in _parts(schema, root):
+        value = _filled(part, value, root)
+    if isinstance(value, list):
+        return [_filled(schema["items"], item, root) for item in value] if "items" in schema else value
+    filled = dict(value)
+    for name, field in schema.get("properties", {}).items():
+        if name in filled:
+            filled[name] = _filled(field, filled[name], root)
+        elif isinstance(field, dict) and "default" in field:
+            filled[name] = from_json(to_json(field["default"]))
+    return filled
+
+
+def _parts(schema: Schema, root: Schema) -> list[Any]:
+    """The other schemas that a value must also fit."""
+    reference = schema.get("$ref")
+    return [*schema.get("allOf", ()), *([referred(root, reference)] if isinstance(reference, str) else [])]
+
+
+def referred(root: Schema, reference: str) -> Any:
+    """What a reference such as `#/$defs/name` points to, or None."""
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    try:
+        return Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
+    except Unresolvable:
+        return None

@@ -1,0 +1,171 @@
+"""JSON values, durations and sizes."""
+
+import hashlib
+import math
+import re
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from toolfleet_language.definitions.common import Json
+from toolfleet_language.errors import InvalidError
+from toolfleet_language.limits import MIB, Limits
+
+_SECONDS = {
+    **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86400.0),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400.0),
+}
+_LONGEST_SECONDS = 100 * 365 * 86400
+_NUMBER = r"\d{1,20}(?:\.\d{1,20})?"
+_DURATION_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+_SIZE = re.compile(rf"({_NUMBER})\s*(?:([kmgt])i?)?b?")
+
+
+def to_json(value: Json) -> str:
+    """Compact JSON. As in a tool's result, dates and decimals become strings, and NaN null."""
+    return _encode(value, sort_keys=False).decode()
+
+
+def from_json(text: str | bytes) -> Json:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise InvalidError(f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+
+
+def as_text(value: Json) -> str:
+    """A string as it is, and all else as JSON."""
+    return value if isinstance(value, str) else to_json(value)
+
+
+def digest(value: Json) -> str:
+    """A hash that ignores the order of keys."""
+    return hashlib.sha256(_encode(value, sort_keys=True)).hexdigest()
+
+
+def _encode(value: Json, *, sort_keys: bool) -> bytes:
+    try:
+        return msgspec.json.encode(value, order="deterministic" if sort_keys else None)
+    except (TypeError, ValueError, RecursionError, msgspec.EncodeError) as error:
+        raise InvalidError(f"the value is not JSON: {error}") from None
+
+
+def shown(value: Json, width: int = 80) -> str:
+    """A value as a message quotes it."""
+    text = to_json(value)
+    return text if len(text) <= width else f"{text[:width]}..."
+
+
+def parse_duration(value: object) -> float:
+    """Seconds, from `500ms`, `1h30m`, `5 minutes` or a number of seconds."""
+    seconds = _seconds(value)
+    if not 0 <= seconds <= _LONGEST_SECONDS:
+        raise InvalidError(
+            f"{shown(value)} is not a duration from 0 to 100 years. Write it as 500ms, 30s, 5m, 1h30m or 2d."
+        )
+    return float(seconds)
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    text = value.strip().lower() if isinstance(value, str) else ""
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if not text or _DURATION_PART.sub("", text):
+        return math.nan
+    return sum(float(count) * _SECONDS.get(unit, math.nan) for count, unit in _DURATION_PART.findall(text))
+
+
+def format_duration(seconds: float) -> str:
+    """Such as `250ms`, `1.5s` or `1h30m`."""
+    if 0 < seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 60:
+        return f"{round(seconds, 1):g}s"
+    rest, text = round(seconds), ""
+    for unit in "dhms":
+        count, rest = divmod(rest, int(_SECONDS[unit]))
+        text += f"{count}{unit}" if count else ""
+    return text
+
+
+def parse_size(value: object) -> int:
+    """Bytes, from `256m`, `1g`, `512MiB` or a number of bytes. Units are powers of 1024."""
+    match = _SIZE.fullmatch(str(value).strip().lower())
+    if not match:
+        raise InvalidError(f"{shown(value)} is not a size. Write it as 256m, 1g or 512MiB.")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+def format_size(size: int) -> str:
+    return f"{size / MIB:g} MiB" if size >= MIB else f"{size} bytes"
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A UTF-8 file of at most `limit` bytes."""
+    try:
+        with path.open("rb") as file:
+            return _read(file, str(path), limit)
+    except OSError as error:
+        raise InvalidError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read(file: BinaryIO, name: str, limit: int) -> str:
+    data = file.read(limit + 1)
+    if len(data) > limit:
+        raise InvalidError(f"{name} is larger than the limit of {format_size(limit)}")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise InvalidError(f"{name} is not UTF-8 text. Save it again with the encoding UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json_argument(text: str, limits: Limits = Limits()) -> Json:  # noqa: B008
+    """The value of an option that takes JSON, `@file`, or `-` for standard input."""
+    name, hint = "the value", ' Pass JSON such as \'{"name": "Ada"}\', @file, or - for standard input.'
+    if text == "-":
+        name, hint = "standard input", ""
+        text = _read(sys.stdin.buffer, name, limits.value_bytes)
+    elif text.startswith("@"):
+        name, hint = text[1:], ""
+        text = read_text(Path(name).expanduser(), limits.value_bytes)
+    elif len(text) > limits.value_bytes:
+        raise InvalidError(f"{name} is larger than the limit of {format_size(limits.value_bytes)}")
+    if not text.strip():
+        raise InvalidError(f"{name} is empty, and should be JSON.{hint}")
+    try:
+        value = from_json(text)
+    except InvalidError as error:
+        raise InvalidError(f"{name} is {error}{_near(text, str(error))}.{hint}") from None
+    check_nesting(value, limits.nesting, name)
+    return value
+
+
+def _near(text: str, message: str) -> str:
+    offset = re.search(r"\(byte (\d+)\)", message)
+    if not offset:
+        return ""
+    before = text.encode(errors="replace")[: int(offset[1])].decode(errors="ignore")
+    line = before.count("\n") + 1
+    return f", on line {line} near {text[max(0, len(before) - 10) : len(before) + 10]!r}"
+
+
+def check_nesting(value: Json, limit: int, name: str) -> None:
+    """Refuse a value whose lists and objects nest more than `limit` deep."""
+    level = [value]
+    for _ in range(limit + 1):
+        holders = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
+        if not holders:
+            return
+        level = [member for holder in holders for member in holder]
+    raise InvalidError(f"{name} is nested more than {limit} deep")
