@@ -1,6 +1,7 @@
 """What every sandbox offers."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
@@ -29,6 +30,8 @@ class SandboxOptions:
 
 @dataclass(frozen=True)
 class Mount:
+    """The sandbox `none` has no file tree of its own: there, a tool finds this at `source`."""
+
     source: Path
     target: str
     read_only: bool = False
@@ -79,7 +82,10 @@ class Request:
     hosts: tuple[str, ...] = ()
     """What a `listed` network reaches."""
     forwards: tuple[tuple[int, str, int], ...] = ()
-    """For a `listed` network: (port on the container's loopback, host, port), for clients that know no proxy."""
+    """For a `listed` network: (port on the container's loopback, host, port), for clients that know no proxy.
+
+    The port is 1024 or above, and not 3128. The sandbox `none` shares the host's network, and forwards nothing.
+    """
     start_within: float = 10.0
     """Seconds from now after which the container refuses to begin."""
 
@@ -136,6 +142,27 @@ class Container(Protocol):
         """Let go of it without removing what an adopter needs: its step has passed to another worker."""
 
 
+@dataclass(frozen=True)
+class Program:
+    """A long-lived program that talks on stdin and stdout. The other fields are those of a `Request`."""
+
+    argv: tuple[str, ...]
+    """The first is `python`, `deno`, a script of the layer, or a program of the image."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    forwards: tuple[tuple[int, str, int], ...] = ()
+
+
+class Command(Protocol):
+    @property
+    def argv(self) -> list[str]:
+        """Run this once on the host, with any environment: its stdin and stdout are the program's."""
+
+    def stop(self) -> Result:
+        """End the program. `log` is its stderr, and `message` says why it ended, if it did so by itself."""
+
+
 class Sandbox(Protocol):
     @property
     def name(self) -> SandboxName: ...
@@ -149,6 +176,9 @@ class Sandbox(Protocol):
 
     def adopt(self, container_id: str, deadline_in: float) -> Container:
         """Take over from a lost worker, and make sure that a request which it has not sent yet never begins."""
+
+    def command(self, environment: Environment, program: Program) -> AbstractContextManager[Command]:
+        """Run a program until the block ends or the worker dies. Raises as `take` does."""
 
     def reap(self, is_wanted: Callable[[str, str], bool]) -> int:
         """Remove this installation's containers that we do not hold, unless `is_wanted(worker, container_id)`."""
