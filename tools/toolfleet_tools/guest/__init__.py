@@ -1,0 +1,1 @@
+"""Code that runs inside sandboxes. It imports nothing else of ours."""

@@ -1,0 +1,70 @@
+"""A tool's libraries, installed once per host into a folder that its containers mount."""
+
+import re
+import sys
+import sysconfig
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+
+from toolfleet_language.definitions.tools import Code, Language
+from toolfleet_tools.packages import python, typescript
+from toolfleet_tools.packages.cache import built_once, digest
+from toolfleet_tools.packages.errands import run_errand
+from toolfleet_tools.sandbox.contract import Environment, Layer, Request, Sandbox
+
+_PROBE = Path(__file__).with_name("probe.py")
+_PYDANTIC = re.compile(r"pydantic(?![\w.-])", re.IGNORECASE)
+
+
+def resolve(language: Language, requirements: tuple[str, ...]) -> str:
+    return python.resolve(requirements) if language == "python" else typescript.resolve(requirements)
+
+
+def with_pydantic(requirements: tuple[str, ...]) -> tuple[str, ...]:
+    """What a class tool needs, whether or not it says so."""
+    return requirements if any(map(_PYDANTIC.match, requirements)) else (*requirements, "pydantic>=2.11")
+
+
+def ensure_layer(code: Code, sandbox: Sandbox, cache_dir: Path, on_progress: Callable[[str], None]) -> Layer | None:
+    requirements = with_pydantic(code.requirements) if code.class_name else code.requirements
+    if not requirements:
+        return None
+    is_own_python = code.image is None and (sys.platform == "linux" or sandbox.name != "docker")
+    target = None if code.language != "python" or is_own_python else _target(sandbox, code.image)
+
+    def build(folder: Path) -> None:
+        on_progress(f"Installing {', '.join(requirements)}")
+        folder.chmod(0o755)
+        lock = code.lock or resolve(code.language, requirements)
+        if code.language == "python":
+            python.install(requirements, lock, folder, target)
+        else:
+            typescript.install(requirements, lock, folder)
+
+    folder = built_once(_folder(cache_dir, code.language, requirements, code.lock, target), build)
+    return _layer(code.language, requirements, folder)
+
+
+@lru_cache(maxsize=1024)
+def _folder(
+    cache_dir: Path, language: Language, requirements: tuple[str, ...], lock: str, target: python.Target | None
+) -> Path:
+    fit = target or (sysconfig.get_config_var("SOABI"), sysconfig.get_platform())
+    return cache_dir.absolute() / "layers" / digest(language, sorted(requirements), lock, fit)
+
+
+@lru_cache(maxsize=1024)
+def _layer(language: Language, requirements: tuple[str, ...], folder: Path) -> Layer:
+    return Layer(folder, python.modules(requirements, folder) if language == "python" else requirements)
+
+
+@lru_cache(maxsize=256)
+def _target(sandbox: Sandbox, image: str | None) -> python.Target:
+    """Asked once per process rather than kept on disk, because an image's name can move to another Python."""
+    code = Code("python", _PROBE.name, {_PROBE.name: _PROBE.read_text(encoding="utf-8")})
+    failure = f'cannot find out which Python the image "{image or "default"}" has'
+    output = run_errand(sandbox, Environment("python", image), Request(code, "{}", timeout=60), failure)
+    return msgspec.json.decode(output, type=python.Target)
