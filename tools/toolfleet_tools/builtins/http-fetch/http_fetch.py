@@ -1,0 +1,166 @@
+"""One HTTP request. Which hosts it reaches is for the sandbox to enforce, not for this code."""
+
+import base64
+import json
+import re
+import socket
+import ssl
+import urllib.request
+from http.client import HTTPException
+from typing import Any
+from urllib.error import URLError
+from urllib.parse import quote, urlsplit
+
+from readable import readable
+
+from toolfleet import PermanentError, RetryableError
+
+MAX_BYTES = 5 * 2**20
+SILENCE_SECONDS = 60
+READING_METHODS = ("GET", "HEAD")
+Json = dict[str, Any]
+
+
+def run(input: Json, config: Json, ctx: Any) -> Json:
+    request = _request(input, config, ctx.idempotency_key)
+    try:
+        with _opener().open(request, timeout=SILENCE_SECONDS) as response:
+            body = response.read(MAX_BYTES + 1)
+            missing = response.length
+    except (OSError, HTTPException) as error:
+        raise _failure(request, error) from None
+    if response.status >= 400 and not input.get("allow_error_status"):
+        raise _refusal(request, response, body)
+    if len(body) > MAX_BYTES:
+        raise PermanentError(f"the response from {request.origin_req_host} is over {MAX_BYTES >> 20} MiB")
+    if missing:
+        raise ConnectionError(f"the response from {request.origin_req_host} broke off")
+    text = _text(response, body, input.get("format", "text"))
+    limit = int(input.get("max_chars", len(text)))
+    return {
+        "url": response.url,
+        "status": response.status,
+        # A cookie is a credential, and results are stored and shown.
+        "headers": {name.lower(): value for name, value in response.headers.items() if name.lower() != "set-cookie"},
+        "text": text[:limit],
+        "json": _json(response, body) if len(text) <= limit else None,
+        "truncated": len(text) > limit,
+    }
+
+
+def _request(input: Json, config: Json, idempotency_key: str) -> urllib.request.Request:
+    method, body = input.get("method", "GET"), input.get("body")
+    if method not in config.get("methods", READING_METHODS):
+        raise PermanentError(
+            f"{method} is not allowed. To allow it, give this tool: config: {{methods: [GET, {method}]}}"
+        )
+    headers = {"User-Agent": "toolfleet", "Accept": "*/*"}
+    if method not in READING_METHODS:
+        headers["Idempotency-Key"] = quote(idempotency_key, safe=":/@+=")
+    if body is not None and not isinstance(body, str):
+        body, headers["Content-Type"] = json.dumps(body), "application/json"
+    request = urllib.request.Request(_url(input["url"]), None if body is None else body.encode(), method=method)
+    for name, value in (*headers.items(), *input.get("headers", {}).items(), *config.get("headers", {}).items()):
+        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[\t -~]*", value):
+            raise PermanentError(f"the header {name!r} must be one line of ASCII")
+        request.add_header(name, value)
+    return request
+
+
+def _url(text: str) -> str:
+    try:
+        parts = urlsplit(text.strip())
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
+            parts = parts._replace(netloc=parts.netloc.encode("idna").decode(), fragment="")
+            return quote(parts.geturl(), safe="%/:=&?~+!$,;'@()*[]")
+    except ValueError:
+        pass
+    raise PermanentError("url must look like https://example.com/page, with no login in it")
+
+
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, req: Any, fp: Any, code: int, msg: str, headers: Any, newurl: str) -> Any:
+        if req.get_method() not in READING_METHODS and code in (307, 308):
+            raise PermanentError(f"the server wants this {req.get_method()} sent to {newurl} instead")
+        following = super().redirect_request(req, fp, code, msg, headers, newurl)
+        # Headers may hold a token that is meant for the first server alone.
+        if following and urlsplit(newurl)[:2] != urlsplit(req.full_url)[:2]:
+            following.headers = {name: req.headers[name] for name in ("User-agent", "Accept")}
+        return following
+
+
+class _Statuses(urllib.request.HTTPDefaultErrorHandler):
+    def http_error_default(self, req: Any, fp: Any, code: int, msg: str, hdrs: Any) -> Any:
+        return fp
+
+
+def _opener() -> urllib.request.OpenerDirector:
+    """Unlike the default one, it opens no `file:` or `ftp:` URL."""
+    opener = urllib.request.OpenerDirector()
+    for handler in (
+        urllib.request.ProxyHandler,
+        urllib.request.UnknownHandler,
+        urllib.request.HTTPHandler,
+        urllib.request.HTTPSHandler,
+        urllib.request.HTTPErrorProcessor,
+        _Redirects,
+        _Statuses,
+    ):
+        opener.add_handler(handler())
+    return opener
+
+
+def _failure(request: urllib.request.Request, error: Exception) -> Exception:
+    cause = error.reason if isinstance(error, URLError) else error
+    address = urlsplit(request.full_url).netloc
+    message = f"cannot fetch from {address}: {cause}"
+    if not urllib.request.getproxies() and not _has_route():
+        return PermanentError(f'this tool has no network. To let it reach that host, give it: network: ["{address}"]')
+    if "Tunnel connection failed: 403" in message or isinstance(cause, ssl.SSLCertVerificationError):
+        return PermanentError(message)
+    if "Tunnel connection failed" in message or isinstance(cause, ConnectionRefusedError | socket.gaierror):
+        return RetryableError(message)
+    return ConnectionError(message)
+
+
+def _has_route() -> bool:
+    try:
+        with open("/proc/net/route") as routes, open("/proc/net/ipv6_route") as routes6:  # noqa: PTH123
+            return len(routes.readlines()) > 1 or any(not line.rstrip().endswith(" lo") for line in routes6)
+    except OSError:
+        return True
+
+
+def _refusal(request: urllib.request.Request, response: Any, body: bytes) -> Exception:
+    excerpt = " ".join(_decode(response, body[:20_000]).split())[:500]
+    message = f"{request.origin_req_host} answered {response.status} {response.reason}: {excerpt}"
+    if response.status in (408, 429):
+        return RetryableError(message)
+    # After a server's error nobody knows whether a write happened.
+    return PermanentError(message) if response.status < 500 else ConnectionError(message)
+
+
+def _text(response: Any, body: bytes, format: str) -> str:
+    if format == "base64":
+        return base64.b64encode(body).decode()
+    kind = response.headers.get_content_type()
+    text = _decode(response, body)
+    if "\0" in text or kind == "application/pdf":
+        raise ValueError(f"the response is {kind}, not text. Fetch it with format: base64.")
+    return readable(text, response.url) if format == "text" and "html" in kind else text
+
+
+def _decode(response: Any, body: bytes) -> str:
+    declared = re.search(rb"""<meta[^>]+charset=["']?([\w-]+)""", body[:2048], re.IGNORECASE)
+    charset = response.headers.get_content_charset() or (declared[1].decode() if declared else "utf-8")
+    try:
+        return body.decode(charset, errors="replace").removeprefix("\ufeff")
+    except LookupError:
+        return body.decode(errors="replace")
+
+
+def _json(response: Any, body: bytes) -> Any:
+    try:
+        return json.loads(body) if response.headers.get_content_type().endswith("json") else None
+    except ValueError:
+        return None
