@@ -1,0 +1,88 @@
+"""Real sandboxes for tests."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from textwrap import dedent
+
+import msgspec
+import platformdirs
+import pytest
+
+from toolfleet_language.definitions.tools import Code
+from toolfleet_language.errors import UnavailableError
+from toolfleet_tools.sandbox.choose import open_sandbox
+from toolfleet_tools.sandbox.contract import Environment, Request, Result, Sandbox, SandboxOptions
+
+SANDBOX_NAMES = ("docker", "bubblewrap", "none")
+ISOLATING_NAMES = ("docker", "bubblewrap")
+CACHE_DIR = Path(platformdirs.user_cache_dir("toolfleet"))
+"""Shared by all tests, so that the runtime is put together once."""
+
+
+def sandbox_options(name, **overrides) -> SandboxOptions:
+    """Options for an installation of its own."""
+    defaults = {"local": True, "cache_dir": CACHE_DIR, "installation": f"test-{uuid.uuid4().hex}", "worker": "worker"}
+    return SandboxOptions(name, **{"pool_size": 2, **defaults, **overrides})
+
+
+def require_sandbox(name: str) -> None:
+    """Skip with the reason if this machine cannot run that sandbox; under CI=true, fail."""
+    if reason := _why_unavailable(name):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs the sandbox {name}: {reason}")
+
+
+def require_docker() -> None:
+    require_sandbox("docker")
+
+
+@contextmanager
+def opened_sandbox(name: str, **overrides) -> Iterator[Sandbox]:
+    require_sandbox(name)
+    with closing(open_sandbox(sandbox_options(name, **overrides))) as sandbox:
+        yield sandbox
+
+
+def remove_containers(name: str, installation: str, **overrides) -> int:
+    """Remove all that an installation has left, and say how many that was."""
+    with opened_sandbox(name, installation=installation, **overrides) as sandbox:
+        return sandbox.reap(lambda worker, container_id: False)
+
+
+def python(source: str, **fields) -> Code:
+    return Code("python", "tool.py", {"tool.py": dedent(source).lstrip("\n")}, **fields)
+
+
+def typescript(source: str, **fields) -> Code:
+    return Code("typescript", "tool.ts", {"tool.ts": dedent(source).lstrip("\n")}, **fields)
+
+
+def request_for(code: Code, input=None, **fields) -> Request:
+    return Request(code, msgspec.json.encode(input).decode(), **{"timeout": 60, "start_within": 60, **fields})
+
+
+def call(sandbox: Sandbox, code: Code, input=None, environment: Environment | None = None, **fields) -> Result:
+    """One whole call. `fields` are those of its `Request`."""
+    container = sandbox.take(environment or Environment(code.language))
+    try:
+        container.send(request_for(code, input, **fields))
+        return container.result()
+    finally:
+        container.discard()
+
+
+def output_of(result: Result):
+    assert result.ending == "returned", result
+    return msgspec.json.decode(result.output)
+
+
+@cache
+def _why_unavailable(name: str) -> str:
+    try:
+        open_sandbox(sandbox_options(name)).close()
+    except UnavailableError as error:
+        return str(error)
+    return ""

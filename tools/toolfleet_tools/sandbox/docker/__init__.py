@@ -1,0 +1,1 @@
+"""The sandbox `docker`: a container for each call, which outlives its worker."""

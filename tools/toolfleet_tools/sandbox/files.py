@@ -1,0 +1,148 @@
+"""The folders that sandboxes mount: the guest code, and a runtime assembled from the worker's own programs."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from toolfleet_language.errors import UnavailableError
+from toolfleet_tools.guest.wire import GUEST_UID
+
+GUEST_PACKAGE = "_toolfleet"
+ROOT_LINKS = {"bin": "usr/bin", "lib": "usr/lib", "lib64": "usr/lib"}
+CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+LOADER = "usr/lib/loader"
+
+_RUNTIME_FORMAT = 1
+_LEFT_OUT = ("site-packages", "dist-packages", "sitecustomize.*", "config-3*", "*.opt-?.pyc", "test", "lib2to3")
+_NEEDS_A_SCREEN = ("idlelib", "tkinter", "turtledemo", "_tkinter*")
+_LOADED_LATER = re.compile(
+    r"lib(anl|atomic|crypt|dl|expat|gcc_s|m|mvec|nsl|nss_dns|nss_files|pthread|resolv|rt|stdc\+\+|util|z)\.so\.\d"
+)
+"""What manylinux wheels take for granted, and what glibc opens by itself."""
+_ETC = {
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+    "hostname": "sandbox\n",
+    "resolv.conf": "",
+    "nsswitch.conf": "hosts: files dns\n",
+    "passwd": f"tool:x:{GUEST_UID}:{GUEST_UID}::/tmp:/bin/sh\n",
+    "group": f"tool:x:{GUEST_UID}:\n",
+}
+
+
+def host_python() -> Path:
+    """The worker's interpreter, outside its virtual environment."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def host_deno() -> Path:
+    from deno import find_deno_bin  # type: ignore[import-untyped]
+
+    return Path(find_deno_bin())
+
+
+@cache
+def guest_folder(cache_dir: Path) -> Path:
+    """A folder that holds the guest code as the package `GUEST_PACKAGE`, compiled."""
+    paths = sorted((Path(__file__).parent.parent / "guest").iterdir())
+    sources = {path.name: path.read_bytes() for path in paths if path.suffix in (".py", ".js")}
+
+    def fill(folder: Path) -> None:
+        (folder / GUEST_PACKAGE).mkdir()
+        for name, source in sources.items():
+            (folder / GUEST_PACKAGE / name).write_bytes(source)
+        _compile(folder)
+
+    return build_once(cache_dir / "guest", (sys.implementation.cache_tag, sources), fill)
+
+
+@cache
+def runtime_folder(cache_dir: Path) -> Path:
+    """A `usr` and an `etc` with Python, Deno and a shell, and none of the worker's packages. Linux only."""
+    parts = [(status.st_size, status.st_mtime) for status in map(Path.stat, (host_python(), _certificates()))]
+    return build_once(cache_dir / "runtime", (_RUNTIME_FORMAT, sys.version, parts, host_deno().stat().st_size), _fill)
+
+
+def build_once(parent: Path, identity: object, fill: Callable[[Path], None]) -> Path:
+    """A folder that anyone may read, filled by only one of the host's workers, and either whole or absent."""
+    folder = parent / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    if folder.exists():
+        return folder
+
+    from filelock import FileLock
+
+    draft = parent / "draft"
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(parent / "lock"):
+            if not folder.exists():
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+                fill(draft)
+                for path in (draft, *draft.rglob("*")):
+                    if not path.is_symlink():
+                        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+                draft.rename(folder)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise UnavailableError(f"The sandbox's files could not be put together in {parent}: {error}") from error
+    return folder
+
+
+def _fill(root: Path) -> None:
+    binaries, libraries = root / "usr/bin", root / "usr/lib"
+    binaries.mkdir(parents=True)
+    libraries.mkdir()
+    (root / "usr/lib64").symlink_to("lib")
+    programs = {"python3": host_python(), "deno": host_deno(), "sh": Path("/bin/sh"), "env": Path("/usr/bin/env")}
+    for name, program in programs.items():
+        shutil.copy(program, binaries / name)
+    (binaries / "python").symlink_to("python3")
+
+    standard = Path(sysconfig.get_path("stdlib"))
+    shutil.copytree(
+        standard,
+        libraries / standard.name,
+        ignore=shutil.ignore_patterns(*_LEFT_OUT, *_NEEDS_A_SCREEN),
+        ignore_dangling_symlinks=True,
+    )
+    _compile(libraries / standard.name)
+    (libraries / standard.name / "lib-dynload").mkdir(exist_ok=True)
+    extensions = [standard / "lib-dynload" / path.name for path in libraries.glob("*/lib-dynload/*.so")]
+    for library in _shared_libraries([*programs.values(), *extensions]):
+        if not (libraries / library.name).exists():
+            shutil.copy(library, libraries / library.name)
+    (root / LOADER).symlink_to(next(libraries.glob("ld*.so*")).name)
+
+    zones = Path(str(files("tzdata") / "zoneinfo"))
+    shutil.copytree(zones, root / "usr/share/zoneinfo", ignore=shutil.ignore_patterns("__*"))
+    certificates = root / CERTIFICATES.lstrip("/")
+    certificates.parent.mkdir(parents=True)
+    shutil.copy(_certificates(), certificates)
+    for name, text in _ETC.items():
+        (root / "etc" / name).write_text(text)
+
+
+def _shared_libraries(programs: Iterable[Path]) -> list[Path]:
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=False).stdout
+    needed = list(dict.fromkeys(map(Path, re.findall(r"^\t(?:\S+ => )?(/.*) \(0x", listing, re.MULTILINE))))
+    beside_libc = (path for library in needed if library.name == "libc.so.6" for path in library.parent.iterdir())
+    return needed + [path for path in beside_libc if _LOADED_LATER.fullmatch(path.name)]
+
+
+def _certificates() -> Path:
+    import ssl
+
+    import certifi
+
+    return Path(ssl.get_default_verify_paths().cafile or certifi.where())
+
+
+def _compile(folder: Path) -> None:
+    """A sandbox cannot write bytecode, and starts three times as slowly without it."""
+    subprocess.run([host_python(), "-I", "-S", "-m", "compileall", "-qq", "-j0", folder], check=False)
