@@ -1,0 +1,1 @@
+"""One model turn, at any provider. Model libraries are imported at the first turn that needs them."""

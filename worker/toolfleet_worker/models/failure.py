@@ -1,0 +1,47 @@
+"""Why a model gave no reply."""
+
+from typing import Literal, TypeAlias
+
+from toolfleet_language.definitions.agents import Model, Provider
+
+FailureKind: TypeAlias = Literal["auth", "quota", "rejected", "context_window", "rate_limit", "unavailable", "timeout"]
+
+KEY_VARIABLES: dict[Provider, str] = {
+    "openai": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "google": "GOOGLE_API_KEY",
+    "groq": "GROQ_API_KEY",
+}
+"""Where the worker finds the key of a model with no `api_key`. The other providers need none."""
+
+
+class ModelFailure(Exception):
+    """Its message is for the user, and holds no key."""
+
+    def __init__(
+        self, message: str, kind: FailureKind, *, retry_after: float | None = None, may_have_spent: bool = True
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.kind = kind
+        self.retry_after = retry_after
+        self.may_have_spent = may_have_spent
+        """False only if the provider surely billed nothing."""
+
+    @property
+    def retryable(self) -> bool:
+        return self.kind in ("rate_limit", "unavailable", "timeout")
+
+
+def label(model: Model) -> str:
+    return f"{model.provider}:{model.model}"
+
+
+def misconfigured(model: Model, problem: str, kind: FailureKind = "rejected") -> ModelFailure:
+    """A failure found before anything was sent."""
+    return ModelFailure(f'Model "{label(model)}" {problem}', kind, may_have_spent=False)
+
+
+def key_advice(model: Model) -> str:
+    variable = KEY_VARIABLES.get(model.provider)
+    return f"Set the model's api_key{f', or {variable} on the worker' if variable else ''}."
