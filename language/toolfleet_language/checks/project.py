@@ -1,0 +1,85 @@
+"""Faults that lie between the workflows of a project."""
+
+from collections.abc import Iterable, Sequence
+
+from toolfleet_language.checks.flow import check_flow
+from toolfleet_language.checks.literals import check_literals
+from toolfleet_language.checks.names import check_names
+from toolfleet_language.definitions.agents import Agent
+from toolfleet_language.definitions.bundle import WebhookTrigger, Workflow
+from toolfleet_language.grammar.nodes import Node
+from toolfleet_language.loading.catalog import undefined
+from toolfleet_language.loading.workflows import Built
+from toolfleet_language.runnable import reachable
+
+
+def check_workflows(all_built: Sequence[Built]) -> None:
+    workflows = {built.workflow.id: built.workflow for built in all_built}
+    for built in all_built:
+        check_flow(built)
+        check_names(built)
+        check_literals(built, workflows)
+        _check_prices(built, workflows)
+    _check_slugs(all_built)
+
+
+def check_test_names(all_built: Sequence[Built], builtins: Iterable[str]) -> None:
+    """A mock under a misspelt id would let the real tool run."""
+    catalogs = [built.reach.catalog for built in all_built]
+    agents = {
+        name for built in all_built for name in (*built.reach.catalog.agents, *built.workflow.agents, *built.faulty)
+    }
+    declared = [agent for catalog in catalogs for agent in catalog.agents.values()]
+    servers = {name for catalog in catalogs for name in catalog.mcps}
+    servers |= {server.get("id") for agent in declared for server in agent.get("mcps", ())}
+    tools = {name for built in all_built for name in (*built.reach.catalog.tools, *built.workflow.tools)} | {*builtins}
+    tools |= {tool["id"] for agent in declared for tool in agent.get("tools", ()) if "id" in tool}
+    for scenario in {id(each): each for catalog in catalogs for each in catalog.scenarios.values()}.values():
+        for name in scenario.get("tools", ()):
+            if name not in tools and not ("." in name and name.partition(".")[0] in servers):
+                scenario.at("tools", name).complain(undefined("tool", name, tools))
+        for name in scenario.get("agents", {}).keys() - agents:
+            scenario.at("agents", name).complain(undefined("agent", name, agents))
+
+
+def _check_slugs(all_built: Sequence[Built]) -> None:
+    owners: dict[str, str] = {}
+    for built in all_built:
+        for trigger in built.workflow.triggers:
+            if isinstance(trigger, WebhookTrigger):
+                if trigger.slug in owners:
+                    message = (
+                        f'the slug "{trigger.slug}" is also that of a webhook of workflow "{owners[trigger.slug]}"'
+                    )
+                    built.file.at("triggers").complain(message)
+                owners[trigger.slug] = built.workflow.id
+
+
+def _check_prices(built: Built, workflows: dict[str, Workflow]) -> None:
+    workflow = built.workflow
+    if workflow.budget and workflow.budget.usd:
+        _need_prices(_agents_from([workflow.id], workflows), built.file.at("budget"))
+    for agent in workflow.agents.values():
+        if agent.budget and agent.budget.usd:
+            _need_prices(_agents_under(agent, workflow, workflows), built.reach.agent_fields[agent.id].at("budget"))
+
+
+def _agents_from(workflow_ids: Iterable[str], workflows: dict[str, Workflow]) -> list[Agent]:
+    return [agent for first in workflow_ids for each in reachable(workflows, first) for agent in each.agents.values()]
+
+
+def _agents_under(top: Agent, workflow: Workflow, workflows: dict[str, Workflow]) -> list[Agent]:
+    agents = [top]
+    for agent in agents:
+        called = (workflow.agents.get(tool.id) for tool in agent.tools if tool.kind == "agent")
+        agents += [other for other in called if other and other not in agents]
+    children = {tool.id for agent in agents for tool in agent.tools if tool.kind == "workflow"}
+    return agents + _agents_from(children, workflows)
+
+
+def _need_prices(agents: Iterable[Agent], budget: Node) -> None:
+    for model in (model for agent in agents for model in agent.models if model.price is None):
+        budget.complain(
+            f'a budget in dollars needs the price of model "{model.provider}:{model.model}", which is not known.'
+            " Give the model `price: {input: 2.5, output: 10}`, in dollars per million tokens, or budget `tokens`."
+        )

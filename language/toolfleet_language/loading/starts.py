@@ -1,0 +1,55 @@
+"""Schedules and triggers: what starts a workflow by itself."""
+
+from datetime import UTC, datetime
+
+from toolfleet_language.checks.templates import Place, check_expression, check_templates
+from toolfleet_language.definitions.bundle import Schedule, SignalTrigger, WebhookTrigger
+from toolfleet_language.definitions.common import Template
+from toolfleet_language.grammar.nodes import Fields
+
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def schedule(fields: Fields) -> Schedule:
+    from cronsim import CronSim, CronSimError
+
+    from toolfleet_language.expressions.times import time_zone
+
+    written = " ".join(fields.need("cron").split())
+    cron = _SHORTHANDS.get(written.lower(), written)
+    try:
+        next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        reason = str(error).lower() or "it never comes due"
+        fields.at("cron").complain(
+            f'"{written}" is not a cron expression ({reason}). Write it as "30 9 * * 1-5" or "@daily".'
+        )
+    check_templates(fields.nodes.get("input"), None, " Tasks can read the time as run.scheduled_at.")
+    with fields.at("timezone").blamed():
+        time_zone(fields.get("timezone", "UTC"))
+    return Schedule(cron, **fields.pick("timezone", "input", "overlap"))
+
+
+def trigger(fields: Fields, env: dict[str, Template]) -> SignalTrigger | WebhookTrigger:
+    place = Place(frozenset({"payload", "headers"}), (env,))
+    check_expression(fields, "filter", place)
+    check_templates(fields.nodes.get("input"), place)
+    if fields["type"] == "signal":
+        check_templates(fields.nodes.get("name"), None)
+        return SignalTrigger(name=fields.need("name"), **fields.pick("filter", "input"))
+    check_templates(fields.nodes.get("dedupe_key"), place)
+    check_templates(fields.nodes.get("secret"), Place(frozenset({"env"}), secrets=True))
+    if not fields.need("secret").strip():
+        raise fields.at("secret").refuse('a webhook needs a secret, such as "{{ env.HOOK_SECRET }}"')
+    if fields.get("verify") == "github" and "signature_header" in fields:
+        fields.at("signature_header").complain("`signature_header` has no effect with `verify: github`")
+    own = fields.pick("filter", "input", "verify", "signature_header", "dedupe_key")
+    return WebhookTrigger(slug=fields.need("slug"), secret=fields["secret"], **own)

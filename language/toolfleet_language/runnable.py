@@ -1,0 +1,201 @@
+"""Whether a workflow of a bundle can run in a given mode, and what it then needs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from toolfleet_language.definitions.agents import Agent, McpServer
+from toolfleet_language.definitions.bundle import Bundle, WebhookTrigger, Workflow
+from toolfleet_language.definitions.common import Template
+from toolfleet_language.definitions.tasks import AgentTask, Task, ToolTask, WorkflowTask
+from toolfleet_language.definitions.testing import Mode, Scenario
+from toolfleet_language.definitions.tools import Mock, Tool
+from toolfleet_language.errors import DefinitionError, Problem, did_you_mean
+from toolfleet_language.references import secrets_behind, variables_read
+
+WORKSPACE = "workspace"
+
+
+def walk(tasks: Iterable[Task]) -> Iterator[Task]:
+    """The tasks, and all those inside them, compensations included."""
+    for task in tasks:
+        yield task
+        yield from walk((*task.children, task.compensate) if task.compensate else task.children)
+
+
+def reachable(workflows: Mapping[str, Workflow], first: str) -> list[Workflow]:
+    """A workflow, then all that it can start as child runs."""
+    found = {first: workflows[first]}
+    waiting = [first]
+    while waiting:
+        workflow = workflows[waiting.pop()]
+        children = [task.workflow for task in walk(workflow.tasks) if isinstance(task, WorkflowTask)]
+        children += [tool.id for agent in workflow.agents.values() for tool in agent.tools if tool.kind == "workflow"]
+        for child in children:
+            if child in workflows and child not in found:
+                found[child] = workflows[child]
+                waiting.append(child)
+    return list(found.values())
+
+
+def scenario_of(workflow: Workflow, mode: Mode) -> Scenario:
+    """Empty if the run has none."""
+    return workflow.scenarios.get(mode.scenario or "") or Scenario()
+
+
+def mock_for(workflow: Workflow, tool_id: str, mode: Mode) -> Mock | None:
+    """What answers in place of a tool, or of an MCP server's `SERVER.TOOL`; None if it runs for real."""
+    if not mode.mock:
+        return None
+    tool = workflow.tools.get(tool_id)
+    chosen = scenario_of(workflow, mode).tools.get(tool_id, tool.mock if tool else None)
+    return chosen if isinstance(chosen, Mock) else None
+
+
+def check_runnable(bundle: Bundle, workflow_id: str, mode: Mode, *, fleet: bool) -> None:
+    """Raise `DefinitionError` with all that would stop this workflow, or one that it can start."""
+    if workflow_id not in bundle.workflows:
+        message = f'project "{bundle.project}" has no workflow "{workflow_id}".'
+        raise DefinitionError([Problem("", message + _choices(workflow_id, bundle.workflows))])
+    first = bundle.workflows[workflow_id]
+    if mode.scenario is not None and mode.scenario not in first.scenarios:
+        message = f'workflow "{workflow_id}" has no scenario "{mode.scenario}".'
+        raise DefinitionError([Problem(first.where, message + _choices(mode.scenario, first.scenarios))])
+    problems = [
+        problem
+        for workflow in reachable(bundle.workflows, workflow_id)
+        for problem in _Check(workflow, bundle.profile, mode, fleet).problems()
+    ]
+    if problems:
+        raise DefinitionError(list(dict.fromkeys(problems)))
+
+
+def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
+    for workflow in reachable(bundle.workflows, workflow_id):
+        if any((mock_for(workflow, tool.id, mode) or tool).code for tool in workflow.tools.values()):
+            return True
+        for server in _servers(workflow):
+            mocks = [mock_for(workflow, name, mode) for name in _mentioned(server, scenario_of(workflow, mode))]
+            if any(mock and mock.code for mock in mocks):
+                return True
+            if (server.requirements or server.image) and _is_contacted(server, workflow, mode):
+                return True
+    return False
+
+
+def secret_names(bundle: Bundle) -> set[str]:
+    """The variables that the project's templates read from the environment of a worker, or of `serve`."""
+    names: set[str] = set()
+    for workflow in bundle.workflows.values():
+        names = names.union(*_tool_secrets(workflow).values())
+        models = [model for agent in workflow.agents.values() for model in agent.models]
+        templates: list[Template] = [[model.model, model.api_key, model.api_url] for model in models]
+        templates += [binding.config for binding in workflow.bindings.values()]
+        templates += [trigger.secret for trigger in workflow.triggers if isinstance(trigger, WebhookTrigger)]
+        names |= _secrets(templates, workflow.env)
+        for server in _servers(workflow):
+            names |= _secrets([server.args, server.env, server.url, server.headers], server.env, workflow.env)
+    return names - {"*"}
+
+
+def _choices(name: str, known: Iterable[str]) -> str:
+    return did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
+
+
+def _servers(workflow: Workflow) -> list[McpServer]:
+    return [server for agent in workflow.agents.values() for server in agent.mcps]
+
+
+def _mentioned(server: McpServer, scenario: Scenario) -> list[str]:
+    return [name for name in scenario.tools if name.startswith(f"{server.id}.")]
+
+
+def _is_contacted(server: McpServer, workflow: Workflow, mode: Mode) -> bool:
+    scenario = scenario_of(workflow, mode)
+    return not mode.mock or any(scenario.tools[name] == "real" for name in _mentioned(server, scenario))
+
+
+def _secrets(template: Template, *layers: Mapping[str, Template]) -> set[str]:
+    return secrets_behind(variables_read(template), layers)
+
+
+def _tool_secrets(workflow: Workflow) -> dict[str, set[str]]:
+    """The secrets that each tool is given, by its own keys or by a task's."""
+
+    def given(tool: Tool, config: dict[str, Template], env: dict[str, Template]) -> set[str]:
+        names = [*variables_read(tool.config | config), *tool.env, *env]
+        return secrets_behind(names, (env, tool.env, workflow.env))
+
+    tasks = [task for task in walk(workflow.tasks) if isinstance(task, ToolTask | AgentTask)]
+    called_plainly = {tool.id for agent in workflow.agents.values() for tool in agent.tools}
+    secrets: dict[str, set[str]] = {name: set() for name in workflow.tools}
+    adjusted = set()
+    for task in tasks:
+        if isinstance(task, ToolTask) and not (task.config or task.env):
+            called_plainly.add(task.tool)
+        elif task.config or task.env:
+            names = (
+                [task.tool] if isinstance(task, ToolTask) else [tool.id for tool in workflow.agents[task.agent].tools]
+            )
+            for name in secrets.keys() & names:
+                secrets[name] |= given(workflow.tools[name], task.config, task.env)
+                adjusted.add(name)
+    for name in secrets.keys() - (adjusted - called_plainly):
+        secrets[name] |= given(workflow.tools[name], {}, {})
+    return secrets
+
+
+@dataclass(frozen=True)
+class _Check:
+    workflow: Workflow
+    profile: str
+    mode: Mode
+    fleet: bool
+
+    def problems(self) -> Iterator[Problem]:
+        secrets = _tool_secrets(self.workflow) if self.mode.mock else {}
+        for tool in self.workflow.tools.values():
+            if mock_for(self.workflow, tool.id, self.mode) is None:
+                yield from self._real_tool(tool, secrets.get(tool.id, set()))
+        for agent in self.workflow.agents.values():
+            yield from self._agent(agent)
+        for server in _servers(self.workflow):
+            if _is_contacted(server, self.workflow, self.mode):
+                yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
+
+    def _real_tool(self, tool: Tool, secrets: set[str]) -> Iterator[Problem]:
+        reaches = {"network access": tool.network != "none", "resources": tool.resources, "secrets": secrets}
+        reasons = [reason for reason, has in reaches.items() if has]
+        if self.mode.mock and reasons and tool.id not in scenario_of(self.workflow, self.mode).tools:
+            yield Problem(
+                tool.where,
+                f'tool "{tool.id}" has {" and ".join(reasons)}, so a mocked run will not call it. Give it a `mock`,'
+                f" or say `{tool.id}: real` under the scenario's `tools`.",
+            )
+        else:
+            yield from self._resources(f'tool "{tool.id}"', tool.resources, tool.where)
+
+    def _resources(self, user: str, names: Iterable[str], where: str) -> Iterator[Problem]:
+        for name in names:
+            binding = self.workflow.bindings.get(name)
+            needs = f'{user} needs the resource "{name}", which'
+            if binding is None:
+                if name != WORKSPACE or self.fleet:
+                    fix = f"Add it under `profiles.{self.profile}.bindings`, or choose another profile with --profile."
+                    yield Problem(where, f'{needs} profile "{self.profile}" does not bind. {fix}')
+            elif binding.mock_only:
+                fix = "Mock the tool, or choose another profile."
+                yield Problem(binding.where, f'{needs} is `mock_only` in profile "{self.profile}". {fix}')
+            elif self.fleet and binding.kind in ("directory", "sqlite") and not binding.shared:
+                fix = "Add `shared: true` if that is the same storage on every worker that serves the tool's queue."
+                yield Problem(binding.where, f"{needs} is a path, and a fleet has many hosts. {fix}")
+
+    def _agent(self, agent: Agent) -> Iterator[Problem]:
+        if self.mode.mock and agent.id not in scenario_of(self.workflow, self.mode).agents:
+            scripted = [name for name, scenario in self.workflow.scenarios.items() if agent.id in scenario.agents]
+            fix = f"Add its turns under `scenarios.{self.mode.scenario or 'NAME'}.agents.{agent.id}`."
+            if scripted and not self.mode.scenario:
+                fix = f"Run with --scenario {scripted[0]}."
+            yield Problem(agent.where, f'agent "{agent.id}" has no script, and a mocked run never calls a model. {fix}')
+        if not self.mode.mock and not agent.models:
+            fix = 'Give it one, such as `model: "openai:gpt-4o"`, or mark an entry of `models` with `default: true`.'
+            yield Problem(agent.where, f'agent "{agent.id}" has no model. {fix}')
