@@ -35,7 +35,7 @@ class ToolEntries:
 
     def builtin(self, tool_id: str) -> Fields | None:
         path = self.builtin_paths.get(tool_id.replace("_", "-"))
-        return path and self._from_file(path, name=f"{_BUILTIN_REPO}:{path.parent.name}")
+        return self._from_file(path, name=f"{_BUILTIN_REPO}:{path.parent.name}") if path else None
 
     def resolve_all(self, entries: Iterable[Fields], outer: Mapping[str, Fields]) -> dict[str, Fields]:
         """The tools of one list by id. `outer` holds those that an entry may refer to or refine."""
@@ -64,7 +64,7 @@ class ToolEntries:
         key = "use" if "use" in entry.nodes else "import"
         if key in entry.nodes:
             base: Fields | None = self._used(entry.need(key), entry.at(key), outer)
-        elif "execute" in entry.nodes:
+        elif has_code(entry):
             base = None
         elif "id" in entry.nodes:
             base = outer.get(entry.need("id")) or self.builtin(entry["id"])
@@ -92,8 +92,7 @@ class ToolEntries:
         if isinstance(target, Fields):
             return self._package(target.need("repo"), target.need("package"), target.get("version"), node)
         if CODE_PATH.fullmatch(target):
-            tool = Fields(node, {"execute": target}, {"execute": node})
-            return tool
+            return Fields(node, {"execute": target}, {"execute": node})
         if package := _PACKAGE.fullmatch(target):
             return self._package(package["repo"], package["package"], package["version"], node)
         if ID_PATTERN.fullmatch(target) and (other := outer.get(target) or self.builtin(target)) and has_code(other):
