@@ -31,7 +31,6 @@ def check_names(built: Built) -> None:
         Place(_TASK_NAMES | {"output"}, env, task_fault=partial(order.fault, None, "after")),
     )
     check_templates(built.file.nodes.get("concurrency"), Place(CALL_NAMES, env))
-    check_templates(built.reach.catalog.settings.nodes.get("env"), Place(CALL_NAMES, secrets=True))
 
 
 class _Checker:

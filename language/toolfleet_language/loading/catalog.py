@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from toolfleet_language.checks.templates import CALL_NAMES, Place, check_templates
 from toolfleet_language.definitions.common import Template
 from toolfleet_language.errors import TemplateError, did_you_mean
 from toolfleet_language.expressions.syntax import Slot, split
@@ -13,8 +14,8 @@ from toolfleet_language.values import as_text
 
 @dataclass(frozen=True)
 class Catalog:
-    settings: Fields
-    """`env` and `defaults`."""
+    defaults: Fields
+    env: dict[str, Template] = field(default_factory=dict)
     tools: dict[str, Fields] = field(default_factory=dict)
     listed: frozenset[str] = frozenset()
     """The tools that agents inherit: those in a `tools` list, and not those that were only autoloaded."""
@@ -25,25 +26,14 @@ class Catalog:
     profiles: dict[str, Fields] = field(default_factory=dict)
     scenarios: dict[str, Fields] = field(default_factory=dict)
 
-    @property
-    def env(self) -> dict[str, Template]:
-        env: dict[str, Template] = self.settings.get("env", {})
-        return env
-
-    @property
-    def defaults(self) -> Fields:
-        defaults: Fields = self.settings.get("defaults", Fields(self.settings.node))
-        return defaults
-
     def extended(self, file: Fields, entries: ToolEntries) -> "Catalog":
         """With the shared keys of a project's or a workflow's file laid over this."""
         tools = entries.resolve_all(file.get("tools", ()), self.tools)
         _check_models(file.get("models", ()))
-        settings = Fields(file.node, file.pick("env"), file.nodes).over(self.settings, ("env",))
-        settings["env"] = merged_env(self.env, file.get("env", {}))
-        settings["defaults"] = file["defaults"].over(self.defaults) if "defaults" in file else self.defaults
+        check_templates(file.nodes.get("env"), Place(CALL_NAMES, secrets=True))
         return Catalog(
-            settings=settings,
+            defaults=file["defaults"].over(self.defaults) if "defaults" in file else self.defaults,
+            env=merged_env(self.env, file.get("env", {})),
             tools=self.tools | tools,
             listed=self.listed | tools.keys(),
             agents=self.agents | by_id("agent", file.get("agents", ()), self.agents),
@@ -64,9 +54,7 @@ class Catalog:
         }
         return replace(
             self,
-            settings=self.settings.over(other.settings, ())
-            if not other.env
-            else _with_env(self.settings, other.env | self.env),
+            env=other.env | self.env,
             tools=other.tools | self.tools,
             agents=agents | self.agents,
             mcps=other.mcps | self.mcps,
@@ -74,10 +62,6 @@ class Catalog:
             profiles=_merged(other.profiles, self.profiles, ("bindings",)),
             scenarios=_merged(other.scenarios, self.scenarios, ("tools", "agents")),
         )
-
-
-def _with_env(settings: Fields, env: dict[str, Template]) -> Fields:
-    return Fields(settings.node, {**settings, "env": env}, settings.nodes)
 
 
 def by_id(noun: str, entries: Iterable[Fields], outer: Mapping[str, Fields]) -> dict[str, Fields]:

@@ -78,7 +78,9 @@ class Project:
     def _shared_catalog(self, layout: Layout, class_files: Sequence[tuple[Path, str]]) -> Catalog:
         entries = self.loader.entries
         autoloaded = Catalog(
-            Fields(layout.project.node), entries.resolve_all(layout.tools, {}), agents=by_id("agent", layout.agents, {})
+            Fields(layout.project.node),
+            tools=entries.resolve_all(layout.tools, {}),
+            agents=by_id("agent", layout.agents, {}),
         )
         classes = Fields(layout.project.node, {"tools": [self._class_entry(*pair) for pair in class_files]})
         return autoloaded.extended(classes, entries).extended(layout.project, entries)
