@@ -21,6 +21,9 @@ class Registry:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
+                self.wfile.write(registry._answer(self))
+
+            def do_HEAD(self) -> None:
                 registry._answer(self)
 
             def log_message(self, *arguments: object) -> None:
@@ -84,11 +87,14 @@ class Registry:
 
     def _list(self, name: str, filename: str, data: bytes) -> None:
         self._files[f"/files/{filename}"] = data
-        index = self._indexes.setdefault(f"/simple/{name}/", {"meta": {"api-version": "1.0"}, "files": []})
+        index = self._indexes.setdefault(
+            f"/simple/{name.replace('_', '-')}/", {"meta": {"api-version": "1.0"}, "files": []}
+        )
         hashes = {"sha256": hashlib.sha256(data).hexdigest()}
         index["files"].append({"filename": filename, "url": f"{self.url}/files/{filename}", "hashes": hashes})
 
-    def _answer(self, handler: BaseHTTPRequestHandler) -> None:
+    def _answer(self, handler: BaseHTTPRequestHandler) -> bytes:
+        """Sends the headers, and returns the body."""
         path = handler.path
         self.requests.append(path)
         body = json.dumps(self._indexes[path]).encode() if path in self._indexes else self._files.get(path)
@@ -97,7 +103,7 @@ class Registry:
             handler.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
         handler.send_header("Content-Length", str(len(body or b"")))
         handler.end_headers()
-        handler.wfile.write(body or b"")
+        return body or b""
 
 
 def _tarball(folder: str, files: dict[str, str]) -> bytes:

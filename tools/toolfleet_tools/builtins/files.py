@@ -102,7 +102,7 @@ def _too_large(name: str) -> PermanentError:
 def _store(path: Path, data: bytes) -> None:
     """A call that is killed halfway leaves the file as it was."""
     path = Path(os.path.realpath(path))
-    if path.exists() and not os.access(path, os.W_OK):
+    if path.exists() and not path.stat().st_mode & 0o222:
         raise PermissionError(0, "it is read-only")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")

@@ -12,7 +12,7 @@ _TIMEOUT_SECONDS = 1800
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 _OUTAGE = re.compile(
     r"error sending request|failed to connect|could not resolve host|dns error|connection (refused|reset)|timed out"
-    r"|no space left|\b(429 too many|500 internal|502 bad|503 service|504 gateway)|returned error: (429|5\d\d)",
+    r"|no space left|server error|\b(429 too many|502 bad|503 service|504 gateway)|returned error: (429|5\d\d)",
     re.IGNORECASE,
 )
 
@@ -28,7 +28,7 @@ def run(
         return subprocess.run(
             command,
             cwd=cwd,
-            env={**os.environ, "NO_COLOR": "1", **(env or {})},
+            env={**os.environ, "NO_COLOR": "1", "RUST_BACKTRACE": "0", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

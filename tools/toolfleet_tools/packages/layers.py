@@ -13,9 +13,10 @@ from toolfleet_language.definitions.tools import Code, Language
 from toolfleet_tools.packages import python, typescript
 from toolfleet_tools.packages.cache import built_once, digest
 from toolfleet_tools.packages.errands import run_errand
-from toolfleet_tools.sandbox.contract import Environment, Layer, Request, Sandbox
+from toolfleet_tools.sandbox.contract import Environment, Layer, Mount, Request, Sandbox
 
-_PROBE = Path(__file__).with_name("probe.py")
+_IN_IMAGE = Path(__file__).with_name("in_image.py")
+_IN_IMAGE_SECONDS = 1800.0
 _PYDANTIC = re.compile(r"pydantic(?![\w.-])", re.IGNORECASE)
 
 
@@ -39,20 +40,34 @@ def ensure_layer(code: Code, sandbox: Sandbox, cache_dir: Path, on_progress: Cal
         on_progress(f"Installing {', '.join(requirements)}")
         folder.chmod(0o755)
         lock = code.lock or resolve(code.language, requirements)
-        if code.language == "python":
-            python.install(requirements, lock, folder, target)
-        else:
+        if code.language == "typescript":
             typescript.install(requirements, lock, folder)
+            return
+        python.install(requirements, lock, folder, target)
+        if target:
+            environment = Environment("python", code.image, mounts=(Mount(folder, "/resources/layer"),))
+            _in_image(sandbox, environment, "compile_bytecode", "/resources/layer")
 
-    folder = built_once(_folder(cache_dir, code.language, requirements, code.lock, target), build)
+    folder = built_once(_folder(cache_dir, code.language, requirements, code.lock, code.image, target), build)
     return _layer(code.language, requirements, folder)
 
 
 @lru_cache(maxsize=1024)
 def _folder(
-    cache_dir: Path, language: Language, requirements: tuple[str, ...], lock: str, target: python.Target | None
+    cache_dir: Path,
+    language: Language,
+    requirements: tuple[str, ...],
+    lock: str,
+    image: str | None,
+    target: python.Target | None,
 ) -> Path:
-    fit = target or (sysconfig.get_config_var("SOABI"), sysconfig.get_platform())
+    """An image writes to its layers, so no other image shares them."""
+    if language == "typescript":
+        from importlib.metadata import version
+
+        fit: object = (version("deno"), sysconfig.get_platform())
+    else:
+        fit = (image, target) if target else (sysconfig.get_config_var("SOABI"), sysconfig.get_platform())
     return cache_dir.absolute() / "layers" / digest(language, sorted(requirements), lock, fit)
 
 
@@ -64,7 +79,10 @@ def _layer(language: Language, requirements: tuple[str, ...], folder: Path) -> L
 @lru_cache(maxsize=256)
 def _target(sandbox: Sandbox, image: str | None) -> python.Target:
     """Asked once per process rather than kept on disk, because an image's name can move to another Python."""
-    code = Code("python", _PROBE.name, {_PROBE.name: _PROBE.read_text(encoding="utf-8")})
-    failure = f'cannot find out which Python the image "{image or "default"}" has'
-    output = run_errand(sandbox, Environment("python", image), Request(code, "{}", timeout=60), failure)
-    return msgspec.json.decode(output, type=python.Target)
+    return msgspec.json.decode(_in_image(sandbox, Environment("python", image), "target"), type=python.Target)
+
+
+def _in_image(sandbox: Sandbox, environment: Environment, function: str, input: str | None = None) -> str:
+    code = Code("python", _IN_IMAGE.name, {_IN_IMAGE.name: _IN_IMAGE.read_text(encoding="utf-8")})
+    request = Request(code, msgspec.json.encode(input).decode(), _IN_IMAGE_SECONDS, "call", function)
+    return run_errand(sandbox, environment, request, f'cannot fit packages to the image "{environment.image}"')

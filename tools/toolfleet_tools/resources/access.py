@@ -1,9 +1,11 @@
 """What the kinds of resource share."""
 
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +48,21 @@ def run_folder(parent: Path, run_id: str) -> Path:
         return parent / run_id
     readable = re.sub(r"[^A-Za-z0-9-]", "_", run_id)[:100]
     return parent / f"{readable}~{hashlib.sha256(run_id.encode()).hexdigest()[:32]}"
+
+
+def ensure_folder(folder: Path) -> None:
+    if not folder.exists():
+        ensure_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        hand_over(folder)
+
+
+def hand_over(path: Path) -> None:
+    """Give what a root worker made to the owner of its folder, since a tool writes as the owner of its mounts."""
+    if os.geteuid() == 0:
+        owner = path.parent.stat()
+        with suppress(PermissionError):  # NFS may not take us for root.
+            os.lchown(path, owner.st_uid, owner.st_gid)
 
 
 def text_of(binding: Binding, key: str) -> str:

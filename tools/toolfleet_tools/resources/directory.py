@@ -2,7 +2,7 @@
 
 from toolfleet_language.definitions.tools import Binding
 from toolfleet_language.errors import InvalidError
-from toolfleet_tools.resources.access import Access, Site, flag_of, mount_point, path_of, run_folder
+from toolfleet_tools.resources.access import Access, Site, ensure_folder, flag_of, mount_point, path_of, run_folder
 from toolfleet_tools.sandbox.contract import Mount
 
 
@@ -15,7 +15,7 @@ def grant(name: str, binding: Binding, site: Site) -> Access:
         # A tool with the parent folder could have put a link here, which the engine would follow on the host.
         if folder.is_symlink():
             raise InvalidError(f"{folder} is a link, where this run's own folder belongs.")
-    folder.mkdir(parents=True, exist_ok=True)
+    ensure_folder(folder)
     if not site.has_own_files:
         return Access({**binding.config, "path": str(folder), "read_only": read_only})
     target = mount_point(name)

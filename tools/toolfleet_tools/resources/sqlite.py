@@ -9,7 +9,16 @@ from pathlib import Path
 
 from toolfleet_language.definitions.tools import Binding
 from toolfleet_language.errors import InvalidError
-from toolfleet_tools.resources.access import Access, Site, mount_point, path_of, run_folder, text_of
+from toolfleet_tools.resources.access import (
+    Access,
+    Site,
+    ensure_folder,
+    hand_over,
+    mount_point,
+    path_of,
+    run_folder,
+    text_of,
+)
 from toolfleet_tools.sandbox.contract import Mount
 
 SCRATCH = "databases"
@@ -59,5 +68,6 @@ def _ensure_file(path: Path) -> None:
     if path.is_symlink() or (path.exists() and not path.is_file()):
         raise InvalidError(f"{path} is not a plain file.")
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
+        ensure_folder(path.parent)
+        path.touch(0o644)
+        hand_over(path)

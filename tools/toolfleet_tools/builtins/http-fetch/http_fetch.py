@@ -8,7 +8,7 @@ import ssl
 import urllib.request
 from http.client import HTTPException
 from typing import Any
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urlsplit
 
 from readable import readable
@@ -114,21 +114,14 @@ def _failure(request: urllib.request.Request, error: Exception) -> Exception:
     cause = error.reason if isinstance(error, URLError) else error
     address = urlsplit(request.full_url).netloc
     message = f"cannot fetch from {address}: {cause}"
-    if not urllib.request.getproxies() and not _has_route():
+    if not urllib.request.getproxies() and [name for _, name in socket.if_nameindex()] == ["lo"]:
         return PermanentError(f'this tool has no network. To let it reach that host, give it: network: ["{address}"]')
-    if "Tunnel connection failed: 403" in message or isinstance(cause, ssl.SSLCertVerificationError):
+    is_bad_redirect = isinstance(error, HTTPError)
+    if is_bad_redirect or "Tunnel connection failed: 403" in message or isinstance(cause, ssl.SSLCertVerificationError):
         return PermanentError(message)
     if "Tunnel connection failed" in message or isinstance(cause, ConnectionRefusedError | socket.gaierror):
         return RetryableError(message)
     return ConnectionError(message)
-
-
-def _has_route() -> bool:
-    try:
-        with open("/proc/net/route") as routes, open("/proc/net/ipv6_route") as routes6:  # noqa: PTH123
-            return len(routes.readlines()) > 1 or any(not line.rstrip().endswith(" lo") for line in routes6)
-    except OSError:
-        return True
 
 
 def _refusal(request: urllib.request.Request, response: Any, body: bytes) -> Exception:
@@ -146,7 +139,7 @@ def _text(response: Any, body: bytes, format: str) -> str:
     kind = response.headers.get_content_type()
     text = _decode(response, body)
     if "\0" in text or kind == "application/pdf":
-        raise ValueError(f"the response is {kind}, not text. Fetch it with format: base64.")
+        raise PermanentError(f"the response is {kind}, not text. Fetch it with format: base64.")
     return readable(text, response.url) if format == "text" and "html" in kind else text
 
 

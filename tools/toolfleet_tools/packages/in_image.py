@@ -1,5 +1,6 @@
-"""Run inside an image, to learn which wheels fit it."""
+"""What building a layer needs from an image's own Python. This file runs inside that image."""
 
+import compileall
 import platform
 import sys
 import sysconfig
@@ -8,7 +9,8 @@ import sysconfig
 _MANYLINUX = (17, 28, *range(31, 41))
 
 
-def run(input: object) -> dict[str, str]:
+def target(input: None) -> dict[str, str]:
+    """Which wheels fit."""
     machine = platform.machine()
     if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or ""):
         name = f"{machine}-unknown-linux-musl"
@@ -16,3 +18,8 @@ def run(input: object) -> dict[str, str]:
         glibc = int(platform.libc_ver()[1].split(".")[1])
         name = f"{machine}-manylinux_2_{max(minor for minor in _MANYLINUX if minor <= glibc)}"
     return {"version": ".".join(map(str, sys.version_info[:3])), "platform": name}
+
+
+def compile_bytecode(folder: str) -> None:
+    """A layer is mounted read-only, so without this every container would compile what it imports."""
+    compileall.compile_dir(folder, quiet=2)
