@@ -1,0 +1,60 @@
+"""Declared idempotency keys: one record for each, read only by the step that holds the key's gate."""
+
+import re
+
+from toolfleet_language.definitions.common import Json
+from toolfleet_language.definitions.tools import Tool
+from toolfleet_language.errors import TemplateError
+from toolfleet_language.templates import Scope, render
+from toolfleet_language.values import as_text, digest
+from toolfleet_scheduler import cells
+from toolfleet_scheduler.codec import decode, encode
+from toolfleet_scheduler.planner.changes import FLEET, Event
+from toolfleet_scheduler.planner.draft import Draft
+from toolfleet_scheduler.planner.node import Node, fingerprint
+from toolfleet_scheduler.records import CallState, KeyRecord, Ref
+
+
+def render_key(template: Json, scope: Scope, what: str) -> str:
+    """A null inside text is refused too: `charge:null` would make unrelated calls the same call."""
+    key = render(template, scope)
+    parts = re.findall(r"\{\{[^{}]*\}\}", template) if isinstance(template, str) else []
+    if key is None or not as_text(key).strip() or any(render(part, scope) is None for part in parts):
+        raise TemplateError(f"{what} {as_text(template)} is empty or null for this input")
+    return as_text(key)
+
+
+def find(node: Node, name: str) -> KeyRecord | None:
+    record = node.draft.load(cells.key_record(name), KeyRecord)
+    return record if record is not None and node.draft.now < record.at + record.ttl else None
+
+
+def record(node: Node, tool: Tool, name: str, output: str) -> None:
+    draft = node.draft
+    _keep(draft, name, KeyRecord(node.ref, draft.now, tool.idempotency_ttl, digest(node.input)))
+    draft.write(cells.key_output(name), output)
+    draft.changes.appends.extend((cells.covered_keys(ref), encode((name, node.ref))) for ref in compensable(node))
+
+
+def compensable(node: Node) -> tuple[Ref, ...]:
+    """The steps, in any run, whose compensation undoes this one."""
+    own = (above.ref for above in node.upward() if (task := above.task) and task.compensate)
+    return (*node.spec.compensable, *own)
+
+
+def retire(draft: Draft, entry: str) -> None:
+    """Forget a compensated result, so that the next call really runs, under a key that outside systems take as new."""
+    name, owner = decode(entry, tuple[str, Ref])
+    found = draft.load(cells.key_record(name), KeyRecord)
+    if found is not None and found.owner == owner:
+        _keep(draft, name, KeyRecord(None, draft.now, found.ttl, suffix=f"#{fingerprint(owner, found.at)[:8]}"))
+        draft.write(cells.key_output(name), None)
+
+
+def take_suffix(node: Node, retired: KeyRecord) -> None:
+    node.update_state(key=node.state_as(CallState).key + retired.suffix)
+
+
+def _keep(draft: Draft, name: str, record: KeyRecord) -> None:
+    draft.save(cells.key_record(name), record)
+    draft.changes.timers[Event(FLEET, name, "expire-key")] = record.at + record.ttl
