@@ -1,6 +1,10 @@
 """Real sandboxes for tests."""
 
+import asyncio
 import os
+import tempfile
+import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -14,6 +18,7 @@ import pytest
 
 from toolfleet_language.definitions.tools import Code
 from toolfleet_language.errors import UnavailableError
+from toolfleet_tools.guest.relay import relay
 from toolfleet_tools.sandbox.choose import open_sandbox
 from toolfleet_tools.sandbox.contract import Environment, Request, Result, Sandbox, SandboxOptions
 
@@ -77,6 +82,61 @@ def call(sandbox: Sandbox, code: Code, input=None, environment: Environment | No
 def output_of(result: Result):
     assert result.ending == "returned", result
     return msgspec.json.decode(result.output)
+
+
+def until(condition, seconds: float = 60):
+    """Wait for something in another process, which can only be looked for."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.01)
+    return value
+
+
+class EngineProxy:
+    """Stands in front of the Docker engine's socket, to stage an outage. Point DOCKER_HOST at `url`."""
+
+    def __init__(self) -> None:
+        self._engine = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
+        self._folder = tempfile.TemporaryDirectory()
+        self._path = Path(self._folder.name, "engine.sock")
+        self.url = f"unix://{self._path}"
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._writers = set()
+        self.restore()
+
+    def restore(self) -> None:
+        self._server = self._run(asyncio.start_unix_server(self._serve, self._path))
+
+    def cut(self) -> None:
+        """Refuse new connections, and drop those that are open."""
+        self._run(self._cut())
+
+    def close(self) -> None:
+        self.cut()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+        self._folder.cleanup()
+
+    def _run(self, coroutine):
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    async def _cut(self) -> None:
+        self._server.close()
+        while serving := asyncio.all_tasks() - {asyncio.current_task()}:
+            for writer in self._writers:
+                writer.transport.abort()
+            await asyncio.wait(serving, timeout=0.05)
+
+    async def _serve(self, reader, writer) -> None:
+        far = await asyncio.open_unix_connection(self._engine)
+        self._writers |= {writer, far[1]}
+        with closing(writer), closing(far[1]):
+            await relay((reader, writer), far)
+        self._writers -= {writer, far[1]}
 
 
 @cache

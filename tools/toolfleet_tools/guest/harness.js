@@ -35,9 +35,10 @@ function readRequest() {
 function pack({ ending, message = "", traceback = "", output = "", state = "" }) {
   const header = { ending, message: message.slice(0, LONGEST_TEXT), traceback: traceback.slice(0, LONGEST_TEXT) };
   const parts = [stringify(header), output, state].map((part) => encoder.encode(part));
-  if (Math.max(parts[1].length, parts[2].length) > valueBytes) {
-    const size = Math.max(parts[1].length, parts[2].length);
-    return pack({ ending: "bad_output", message: `The tool's result is ${size} bytes, and the limit is ${valueBytes}.` });
+  const size = Math.max(parts[1].length, parts[2].length);
+  if (size > valueBytes) {
+    const message = `The tool's result is ${size} bytes, and the limit is ${valueBytes}.`;
+    return pack({ ending: "bad_output", message });
   }
   return [encoder.encode(`${parts.map((part) => part.length).join(" ")}\n`), ...parts];
 }
@@ -47,12 +48,17 @@ function reply(outcome) {
   exit(0);
 }
 
-// JSON.stringify would turn these into {} or drop them, without a word.
+// Refuses what JSON.stringify would turn into {}, or drop, without a word.
 function checked(key, value) {
   if (typeof value === "bigint") return JSON.rawJSON(String(value));
-  const isLost = typeof value === "function" || typeof value === "symbol" ||
-    [Map, Set, Promise, Error, RegExp, ArrayBuffer, Response, Blob].some((kind) => value instanceof kind);
-  if (isLost) throw new TypeError(`${key ? `"${key}"` : "it"} is of type ${value.constructor.name}`);
+  const refuse = (fault) => {
+    throw new TypeError(`${key ? `"${key}"` : "it"} ${fault}`);
+  };
+  if (typeof value === "string" && !value.isWellFormed()) refuse("holds half of a character, a lone surrogate");
+  if (typeof value === "function" || typeof value === "symbol") refuse(`is of type ${typeof value}`);
+  // A class of the tool's own has no tag. Map, Set, Promise, Response and their like do.
+  const kind = value instanceof Error ? "Error" : value?.[Symbol.toStringTag];
+  if (kind && kind !== "Module") refuse(`is of type ${kind}`);
   return value;
 }
 
@@ -73,7 +79,7 @@ function makeContext(call, state) {
   const resources = new Proxy(Object.fromEntries(handles), {
     get(declared, name) {
       if (name in declared || typeof name === "symbol" || name === "then" || name === "toJSON") return declared[name];
-      throw new PermanentError(`The tool asked for the resource "${name}". Add it to the tool's \`resources\`.`);
+      throw new Error(`The tool asked for the resource "${name}". Add it to the tool's \`resources\`.`);
     },
   });
   const { idempotency_key: idempotencyKey, attempt, run_id: runId } = call;
@@ -130,7 +136,8 @@ function trouble() {
   return new Promise((_, reject) => {
     const fail = (event) => {
       event.preventDefault();
-      reject(event.type === "beforeunload" ? new Error("The tool waits for a promise that never settles.") : event.error ?? event.reason);
+      const isStuck = event.type === "beforeunload";
+      reject(isStuck ? new Error("The tool waits for a promise that never settles.") : event.error ?? event.reason);
     };
     for (const type of ["error", "unhandledrejection", "beforeunload"]) addEventListener(type, fail);
   });

@@ -17,18 +17,19 @@ _CAP_DAC_OVERRIDE = 1
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def shed_root(mounts: list[str]) -> None:
+def shed_root(writable: list[str], readable: list[str]) -> None:
     """Become the owner of the mounts, so that what the tool writes there is theirs.
 
     A tool is never root. If root owns a mount, or the mounts have several owners, it keeps the one capability that
     overrides file modes. That opens the mounts and nothing else, since the rest of its tree is public and read-only.
     """
-    owners = [(status.st_uid, status.st_gid) for status in map(os.stat, mounts)]
+    owners = [(status.st_uid, status.st_gid) for status in map(os.stat, writable + readable)]
     users = [owner for owner in owners if owner[0] != 0]
     uid, gid = users[0] if users else (GUEST_UID, GUEST_UID)
     overrides_modes = any(owner != uid for owner, _ in owners)
-    if any(owner != uid for owner, _ in users):
-        os.umask(0)  # the other owners must be able to use the tool's files
+    host_roots = (0,) if _root_is_the_hosts() else ()
+    if any(owner not in (uid, *host_roots) for owner, _ in owners[: len(writable)]):
+        os.umask(0)  # or that owner could not change the tool's files
     _prctl(_PR_SET_KEEPCAPS, overrides_modes)
     os.setgroups([])
     os.setgid(gid or GUEST_UID)
@@ -46,6 +47,15 @@ def hide_from_children() -> None:
 
 def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _root_is_the_hosts() -> bool:
+    """Under a rootless engine, it stands for an ordinary user."""
+    try:
+        with open("/proc/self/uid_map", "rb") as file:
+            return file.read().split()[:2] == [b"0", b"0"]
+    except FileNotFoundError:  # a kernel with no user namespaces
+        return True
 
 
 def _keep_only(capabilities: int) -> None:

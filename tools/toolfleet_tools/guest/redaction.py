@@ -4,13 +4,18 @@ import json
 import re
 
 BLOT = b"[secret]"
-_LONGEST_ESCAPE = 12
+_BACKSLASHES = rb"\\{0,16}+"
+"""Their number varies, since text may be escaped twice."""
+_TELLING_LINE = 16
+_LONGEST_ESCAPE = 16
 """Bytes that one character can take, as in %F0%9F%98%80."""
 
 
 class Redactor:
     def __init__(self, secrets: list[str]) -> None:
-        self._secrets = [secret.strip() for secret in secrets if secret.strip()]
+        # Pretty-printers take a key of many lines apart.
+        lines = (line for secret in secrets for line in secret.splitlines() if len(line) >= _TELLING_LINE)
+        self._secrets = {secret.strip() for secret in (*secrets, *lines)} - {""}
         self.margin = _LONGEST_ESCAPE * max(map(len, self._secrets), default=0)
         """How far past a cut the text must go on, for a secret that lies across the cut to be found."""
 
@@ -34,7 +39,7 @@ def _spans(secret: str, text: bytes) -> list[tuple[int, int]]:
     if not all(word.encode() in text for word in re.findall("[A-Za-z0-9]+", secret)):
         return []
     pattern = b"".join(map(_spellings, secret))
-    return [match.span(1) for match in re.finditer(b"(?=(%s))" % pattern, text)]
+    return [match.span(1) for match in re.finditer(b"(?=(%s))" % pattern, text) if match[1]]
 
 
 def _spellings(character: str) -> bytes:
@@ -48,7 +53,9 @@ def _spellings(character: str) -> bytes:
         repr(raw)[2:-1],
         f"\\u{ord(character):04x}",
         "".join(f"%{byte:02x}" for byte in raw),
-        {" ": "+", "/": "\\/", "'": "\\'"}.get(character, character),
+        character.replace(" ", "+"),
     }
-    spellings = sorted({raw, *(escape.encode(errors="replace") for escape in escapes)}, key=len, reverse=True)
-    return b"(?i:%s)" % b"|".join(map(re.escape, spellings))
+    spellings = {spelling.lstrip(b"\\") for spelling in (raw, *(each.encode(errors="replace") for each in escapes))}
+    longest_first = sorted(spellings, key=len, reverse=True)
+    patterns = (_BACKSLASHES.join(map(re.escape, spelling.split(b"\\"))) for spelling in longest_first)
+    return b"%s(?i:%s)" % (_BACKSLASHES, b"|".join(patterns))

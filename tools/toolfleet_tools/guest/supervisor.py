@@ -22,6 +22,7 @@ _STDIN, _STDOUT = 0, 1
 _CHUNK = 2**16
 _ERROR_BYTES = 2**15
 _LONGEST_WAIT = 3600.0
+_HARNESS_ENDINGS = ("returned", "raised", "permanent", "retryable", "load_failed", "bad_output", "memory", "exited")
 _LINGER = 0.05
 """A container's exit keeps the engine busy, so it waits until the worker has had time to commit the result."""
 
@@ -128,8 +129,10 @@ class Supervisor:
             if not (reply := wire.unpack(self._reply)):
                 return None
             header, (output, state) = reply
+            if header["ending"] not in _HARNESS_ENDINGS:
+                raise ValueError("only the supervisor may say that")
             return Outcome(header["ending"], header["message"], header["traceback"], output, state)
-        except (ValueError, LookupError):
+        except (ValueError, LookupError, TypeError):
             return Outcome("bad_output", "The tool wrote to file descriptor 3, which carries its result.")
 
     def _wait(self, seconds: float | None) -> list[int]:
@@ -189,7 +192,7 @@ def main() -> None:
         from . import privileges
 
         if is_isolated and os.geteuid() == 0:
-            privileges.shed_root(settings.mounts)
+            privileges.shed_root(settings.writable, settings.readable)
     supervisor = Supervisor(settings)
     if is_isolated:
         privileges.hide_from_children()

@@ -27,8 +27,8 @@ class Settings(NamedTuple):
     layer: str | None
     preload: list[str]
     scratch: str
-    mounts: list[str]
-    """Writable ones first."""
+    writable: list[str]
+    readable: list[str]
     network: str
     gate: str | None
     memory: int

@@ -5,7 +5,7 @@ import re
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import msgspec
 
@@ -50,20 +50,25 @@ class Proxy:
         self._layout = layout
         self._resolve = resolve
         self._told: set[str] = set()
-        self._connections = 0
+        self._connections: set[asyncio.Task[Any] | None] = set()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._connections += 1
+        self._connections.add(asyncio.current_task())
         with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
             try:
                 await self._serve((reader, writer))
             except _Refusal as refusal:
                 await self._refuse((reader, writer), refusal)
             finally:
-                self._connections -= 1
+                self._connections.discard(asyncio.current_task())
+
+    def hang_up(self) -> None:
+        """For servers that would keep a connection for ever."""
+        for connection in filter(None, self._connections):
+            connection.cancel()
 
     async def _serve(self, tool: Stream) -> None:
-        if self._connections > _MOST_CONNECTIONS:  # one tool must not use up the files of a proxy that others share
+        if len(self._connections) > _MOST_CONNECTIONS:  # other tools share this process's open files
             raise _Refusal("503 Service Unavailable", f"A tool may have {_MOST_CONNECTIONS} connections at a time.")
         first, *headers = _lines(await tool[0].readuntil(_END_OF_HEAD))
         request = _REQUEST_LINE.fullmatch(first)

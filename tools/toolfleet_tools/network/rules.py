@@ -19,9 +19,11 @@ class Rules(Struct, frozen=True):
     """The time by which the call is over."""
 
     def forward(self, host: str, port: int) -> tuple[str, int] | None:
-        """Where a port of the container's loopback leads. A binding names that place, so it may be anywhere."""
-        found = ((there, its_port) for here, there, its_port in self.forwards if here == port and host in _LOOPBACK)
-        return next(found, None)
+        """The end of a forward, asked for by either of its ends. A binding names it, so it may be anywhere."""
+        for here, there, its_port in self.forwards:
+            if (host in _LOOPBACK and port == here) or (host, port) == (there.lower(), its_port):
+                return there, its_port
+        return None
 
     def lists(self, host: str, port: int) -> bool:
         entries = map(split_authority, self.hosts)

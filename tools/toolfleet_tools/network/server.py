@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import socket
 import sys
 import time
@@ -19,14 +20,17 @@ async def serve(folder: Path) -> None:
     """Until the worker is gone and so is every call that it left running."""
     orders = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
-    servers: dict[Layout, asyncio.Server] = {}
+    servers: dict[Layout, tuple[asyncio.Server, Proxy]] = {}
     async for line in orders:
         layout = Layout(folder / line.decode().strip())
         if layout not in servers:
             with suppress(FileNotFoundError):  # it has been removed already
-                servers[layout] = await asyncio.start_unix_server(Proxy(layout).serve, sock=_listen(layout))
+                proxy = Proxy(layout)
+                servers[layout] = await asyncio.start_unix_server(proxy.serve, sock=_listen(layout)), proxy
         for removed in [each for each in servers if not each.folder.exists()]:
-            servers.pop(removed).close()
+            server, proxy = servers.pop(removed)
+            server.close()
+            proxy.hang_up()
     while any((rules := read_rules(layout)) and rules.until > time.time() for layout in servers):
         await asyncio.sleep(_SWEEP_SECONDS)
 
@@ -44,4 +48,7 @@ def _listen(layout: Layout) -> socket.socket:
 
 if __name__ == "__main__":
     os.chdir("/")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS states a limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     asyncio.run(serve(Path(sys.argv[1])))

@@ -65,7 +65,7 @@ class _Bubblewrap:
             # Left to itself, bwrap makes the folders above a mount private to whoever runs it.
             arguments += ["--dir", str(Path(mount.target).parent)]
             arguments += ["--ro-bind" if mount.read_only else "--bind", str(mount.source.absolute()), mount.target]
-        return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/"]
+        return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"]
 
     def _if_known(self, option: str, *values: str) -> tuple[str, ...]:
         """Long-term distributions ship versions from before some options."""

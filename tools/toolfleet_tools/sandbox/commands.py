@@ -4,10 +4,8 @@ It is an ordinary call whose tool runs the program. What passes through the pipe
 """
 
 import os
-import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,17 +22,15 @@ _RUNNER = Path(__file__).parent.parent / "guest" / "program.py"
 _BRIDGE = Path(__file__).with_name("bridge.py")
 
 
-@contextmanager
-def named_pipes(parent: Path) -> Iterator[Path]:
-    """A folder with the pipes `stdin` and `stdout`. Any user may open them, but on the host only we can reach them."""
-    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent) as name:
-        folder = Path(name)
-        folder.chmod(0o755)
-        for pipe in (folder / "stdin", folder / "stdout"):
-            os.mkfifo(pipe)
-            pipe.chmod(0o666)
-        yield folder
+def make_pipes(folder: Path) -> Path:
+    """Any user may open them, as the sandbox's must, but on the host only we can reach them."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir()
+    folder.chmod(0o755)
+    for pipe in (folder / "stdin", folder / "stdout"):
+        os.mkfifo(pipe)
+        pipe.chmod(0o666)
+    return folder
 
 
 class PipedCommand:

@@ -84,7 +84,8 @@ class Request:
     forwards: tuple[tuple[int, str, int], ...] = ()
     """For a `listed` network: (port on the container's loopback, host, port), for clients that know no proxy.
 
-    The port is 1024 or above, and not 3128. The sandbox `none` shares the host's network, and forwards nothing.
+    The port is 1024 or above, and not 3128. The proxy reaches that host and port too, even at a private address.
+    The sandbox `none` shares the host's network, and forwards nothing.
     """
     start_within: float = 10.0
     """Seconds from now after which the container refuses to begin."""

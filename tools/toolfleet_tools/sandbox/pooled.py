@@ -1,6 +1,7 @@
 """A `Sandbox` made from any back end."""
 
 import logging
+import shutil
 import threading
 import time
 import uuid
@@ -14,7 +15,7 @@ from toolfleet_tools.network.gates import Gates
 from toolfleet_tools.sandbox.backend import Backend
 from toolfleet_tools.sandbox.call import Call
 from toolfleet_tools.sandbox.chores import Chores
-from toolfleet_tools.sandbox.commands import PipedCommand, named_pipes
+from toolfleet_tools.sandbox.commands import PipedCommand, make_pipes
 from toolfleet_tools.sandbox.contract import Command, Container, Environment, Program, SandboxOptions
 from toolfleet_tools.sandbox.launch import Plan
 from toolfleet_tools.sandbox.pool import Pool
@@ -35,6 +36,7 @@ class PooledSandbox:
         self._backend = backend
         self._options = options
         self._gates = Gates(options.cache_dir / "gates")
+        self._pipes = options.cache_dir / "pipes"
         self._pool: Pool[Call] = Pool(options.pool_size)
         self._removals = Chores("sandbox-removal", _REMOVAL_THREADS)
         self._held: set[str] = set()
@@ -52,27 +54,27 @@ class PooledSandbox:
             None,
             adoptable=self.name == "docker",
             let_go=self._let_go,
-            deadline=time.monotonic() + deadline_in,
+            deadline=time.monotonic() + max(deadline_in, 0.0),
         )
 
     @contextmanager
     def command(self, environment: Environment, program: Program) -> Iterator[Command]:
         _sources(environment)
-        with named_pipes(self._options.cache_dir / "pipes") as folder:
-            call = self._launch(environment, folder)
-            call.await_ready()
-            command = PipedCommand(call, folder, program, is_isolated=self.name != "none")
+        call = self._launch(environment, has_pipes=True)
+        call.await_ready()
+        try:
+            command = PipedCommand(call, self._pipes / call.id, program, is_isolated=self.name != "none")
             try:
                 yield command
             finally:
                 command.stop()
-                call.discard()
+        finally:
+            call.discard()
 
     def reap(self, is_wanted: Callable[[str, str], bool]) -> int:
         strays = [id for worker, id in self._backend.containers() if id not in self._held and not is_wanted(worker, id)]
         for container_id in strays:
-            self._backend.remove(container_id)
-            self._gates.remove(container_id)
+            self._remove(container_id)
         return len(strays)
 
     def is_healthy(self) -> bool:
@@ -85,7 +87,7 @@ class PooledSandbox:
         self._gates.close()
         self._backend.close()
 
-    def _launch(self, environment: Environment, pipes: Path | None = None) -> Call:
+    def _launch(self, environment: Environment, has_pipes: bool = False) -> Call:
         if self._closed.is_set():
             raise UnavailableError("The sandbox is closed.")
         # Named and held before it exists, so that it is neither reaped as it starts nor leaked if a reply is lost.
@@ -93,6 +95,7 @@ class PooledSandbox:
         self._held.add(container_id)
         try:
             gate = self._gates.create(container_id) if environment.network == "listed" and self.name != "none" else None
+            pipes = make_pipes(self._pipes / container_id) if has_pipes else None
             box = self._backend.launch(Plan(container_id, environment, gate.door if gate else None, pipes))
         except BaseException as error:
             self._let_go(container_id, remove=True)
@@ -103,20 +106,23 @@ class PooledSandbox:
 
     def _let_go(self, container_id: str, remove: bool) -> None:
         if remove:
-            self._removals.later(_REMOVAL_DELAY, partial(self._remove, container_id))
+            self._removals.later(_REMOVAL_DELAY, partial(self._keep_removing, container_id))
         else:
             self._held.discard(container_id)
             self._gates.leave(container_id)
 
-    def _remove(self, container_id: str) -> None:
+    def _keep_removing(self, container_id: str) -> None:
         try:
-            self._backend.remove(container_id)
+            self._remove(container_id)
         except UnavailableError as error:
             logger.debug("%s could not be removed yet: %s", container_id, error)
             if not self._closed.is_set():
-                self._removals.later(_REMOVAL_RETRY, partial(self._remove, container_id))
-            return
+                self._removals.later(_REMOVAL_RETRY, partial(self._keep_removing, container_id))
+
+    def _remove(self, container_id: str) -> None:
+        self._backend.remove(container_id)
         self._gates.remove(container_id)
+        shutil.rmtree(self._pipes / container_id, ignore_errors=True)
         self._held.discard(container_id)
 
 

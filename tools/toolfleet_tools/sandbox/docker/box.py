@@ -17,7 +17,7 @@ from toolfleet_tools.sandbox.frames import Transcript
 from toolfleet_tools.sandbox.sockets import is_quiet
 
 _FIRST_PAUSE = 0.01
-_LONGEST_PAUSE = 1.0
+_LONGEST_PAUSE = 0.5
 _GONE = Result("lost", message="The tool's container was removed before its result was read.")
 _OUT_OF_MEMORY = Result("memory", message="The tool ran out of memory. Raise its `memory` if it needs more.")
 
@@ -66,22 +66,14 @@ class ContainerBox:
 
     def wait(self, deadline: float) -> Result:
         transcript = self._transcript
-        pause = _FIRST_PAUSE
         if self._log:  # the stream that was opened while it was idle
             self._follow(lambda: transcript.result is not None)
-        while not (transcript.result or self._released.is_set()):
-            try:
-                if state := self._final_state():
-                    return transcript.result or self._unexplained(state)
-                self._enforce(deadline)
-                self._follow(lambda: transcript.result is not None)
-            except NotFound:
-                return _GONE
-            except ENGINE_ERRORS:
-                pause = _LONGEST_PAUSE / 2
-            if not transcript.result:
-                self._released.wait(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE)
+        pause, next_look = _FIRST_PAUSE, 0.0
+        while not (transcript.result or self._released.wait(max(0.0, next_look - time.monotonic()))):
+            pause, next_look = min(2 * pause, _LONGEST_PAUSE), time.monotonic() + pause
+            with suppress(*ENGINE_ERRORS):
+                if result := self._look(deadline):
+                    return result
         return transcript.result or DETACHED
 
     def close_stdin(self) -> None:
@@ -90,12 +82,7 @@ class ContainerBox:
 
     def stop(self) -> None:
         self._stopped_at = self._stopped_at or time.monotonic()
-        # The thread in `wait` does the rest, and keeps at it through an outage.
-        if log := self._log:
-            log.interrupt()
-        else:
-            with suppress(*ENGINE_ERRORS):
-                self._signal("SIGTERM")
+        threading.Thread(target=self._terminate, name="sandbox-stop", daemon=True).start()  # the engine may hang
 
     def release(self) -> None:
         self._released.set()
@@ -105,6 +92,17 @@ class ContainerBox:
             log.interrupt()
         with self._reading:
             self._close_log()
+
+    def _look(self, deadline: float) -> Result | None:
+        try:
+            state = self._final_state()
+        except NotFound:
+            return _GONE
+        if state:
+            return self._transcript.result or self._unexplained(state)
+        self._enforce(deadline)
+        self._follow(lambda: self._transcript.result is not None)
+        return self._transcript.result
 
     def _follow(self, is_done: Callable[[], bool]) -> None:
         """Read the log until then, or until the stream ends, breaks or stays silent."""
@@ -149,6 +147,10 @@ class ContainerBox:
             self._signal("SIGTERM")
         elif not self._transcript.started:
             self.close_stdin()
+
+    def _terminate(self) -> None:
+        with suppress(*ENGINE_ERRORS):  # `wait` tries again
+            self._signal("SIGTERM")
 
     def _signal(self, name: str) -> None:
         try:
