@@ -8,6 +8,7 @@ import tarfile
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 
 class Registry:
@@ -95,7 +96,7 @@ class Registry:
 
     def _answer(self, handler: BaseHTTPRequestHandler) -> bytes:
         """Sends the headers, and returns the body."""
-        path = handler.path
+        path = unquote(handler.path)
         self.requests.append(path)
         body = json.dumps(self._indexes[path]).encode() if path in self._indexes else self._files.get(path)
         handler.send_response(404 if body is None else 200)

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,6 +60,13 @@ def test_an_edit_keeps_the_files_line_ends_and_mode(call, workspace):
     assert "is not in" in call("edit-file", path="run.sh", old_text="z", new_text="x", refused=True)
     call("edit-file", path="run.sh", old_text="a\nb", new_text="x\ny")
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"\xef\xbb\xbfx\r\ny\r\na\r\n", 0o751)
+
+
+def test_edits_that_run_side_by_side_all_land(call, workspace):
+    (workspace / "list").write_text("abcdef" + "." * 2_000_000)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda old: call("edit-file", path="list", old_text=old, new_text=old.upper()), "abcdef"))
+    assert (workspace / "list").read_text().rstrip(".") == "ABCDEF"
 
 
 def test_an_edit_that_is_tried_again_is_made_once(call, workspace):

@@ -118,6 +118,12 @@ def test_writing_takes_a_line_of_config_and_carries_the_idempotency_key(caller, 
     assert len(site.hits) == 1
 
 
+def test_a_write_that_happened_does_not_fail_over_its_response(caller, fetch, site):
+    tool = replace(fetch, config={"methods": ["POST"]})
+    outputs = [caller.output(tool, {"url": f"{site.url}/{path}", "method": "POST"}) for path in ("image", "redirect/x")]
+    assert [(output["status"], output["truncated"]) for output in outputs] == [(200, True), (302, False)]
+
+
 @pytest.mark.parametrize(
     ("url", "ending", "message"),
     [

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from tests.support.registries import Registry
 from tests.support.tool_calls import python_tool
 from toolfleet_language.definitions.agents import McpServer
-from toolfleet_language.definitions.tools import Code, Tool
+from toolfleet_language.definitions.tools import Binding, Code, Tool
 from toolfleet_language.errors import InvalidError, UnavailableError
 from toolfleet_tools.packages import python
 from toolfleet_tools.preparer import ProjectPreparer
@@ -104,6 +105,12 @@ def test_one_pin_serves_another_python_on_another_platform(registry, new_prepare
     assert found == {"arm/alpha.py": "arm", "arm/beta.py": "", "intel/alpha.py": "plain"}
 
 
+def test_a_requirement_may_be_the_url_of_a_wheel(registry, caller):
+    registry.publish_wheel("direct", "1.0", {"direct.py": "n = 1"})
+    requirement = f"direct @ {registry.url}/files/direct-1.0-py3-none-any.whl"
+    assert caller.output(python_tool("import direct\ndef run(input): return direct.n", (requirement,))) == 1
+
+
 def test_a_wheel_that_changed_since_it_was_pinned_is_refused_and_leaves_no_layer(registry, new_preparer, caller):
     registry.publish_wheel("gamma", "1.0", {"gamma.py": ""})
     tool = python_tool("", ("gamma",), new_preparer().lock("python", ["gamma"]))
@@ -118,6 +125,8 @@ def test_no_code_of_a_package_runs_on_the_host(registry, new_preparer, caller, t
     registry.publish_sdist("source", "1.0", trace)
     with pytest.raises(InvalidError, match="only wheels are used"):
         new_preparer().lock("python", ["source"])
+    with pytest.raises(InvalidError, match="is not a Python requirement"):
+        caller.prepare(python_tool("", ("source",), "--no-binary source\nsource==1.0"))
     registry.publish_wheel("eager", "1.0", {"eager.py": trace, "eager.pth": trace, "sitecustomize.py": trace})
     caller.prepare(python_tool("", ("eager",), new_preparer().lock("python", ["eager"])))
     registry.publish_npm("eager", "1.0.0", {"index.js": ""}, scripts={"postinstall": f"touch {tmp_path}/ran"})
@@ -159,10 +168,40 @@ def test_only_declared_libraries_are_imported_ahead(registry, new_preparer, call
     assert caller.prepare(server).environment.layer.preload == ("space.one",)
 
 
+@pytest.mark.parametrize(
+    ("id", "requirement", "script"),
+    [
+        ("run-python", "delta", "import delta, local\nprint(delta.n + local.n)"),
+        ("run-typescript", "npm:delta", "import a from 'npm:delta'; import b from './local.ts'; console.log(a + b)"),
+    ],
+)
+def test_a_script_imports_the_requirements_and_the_workspace(
+    registry, caller, builtins, tmp_path, id, requirement, script
+):
+    registry.publish_wheel("delta", "1.0", {"delta.py": "n = 1"})
+    registry.publish_npm("delta", "1.0.0", {"index.js": "export default 1;"})
+    (tmp_path / "local.py").write_text("n = 2")
+    (tmp_path / "local.ts").write_text("export default 2 as number;")
+    caller.bindings = {"workspace": Binding("directory", {"path": str(tmp_path)})}
+    tool = replace(builtins[id], code=replace(builtins[id].code, requirements=(requirement,)))
+    assert caller.output(tool, {"code": script}) == {"stdout": "3\n", "stderr": "", "error": None, "files": []}
+
+
+def test_a_layer_is_readable_whatever_the_workers_umask(registry, caller):
+    registry.publish_wheel("shy", "1.0", {"shy/__init__.py": "n = 1"})
+    tool = python_tool("import shy\ndef run(input): return shy.n", ("shy",))
+    before = os.umask(0o077)
+    try:
+        caller.prepare(tool)
+    finally:
+        os.umask(before)
+    assert caller.output(tool) == 1
+
+
 def test_npm_and_jsr_imports_run_with_no_network(registry, new_preparer, isolated_caller):
-    registry.publish_npm("inner", "1.0.0", {"index.js": "exports.open = '[';"}, type="commonjs")
-    wrap = "import { open } from 'inner'; export const wrap = (text) => `${open}${text}]`;"
-    registry.publish_npm("wrap", "1.0.0", {"index.js": wrap}, dependencies={"inner": "^1"})
+    registry.publish_npm("@acme/inner", "1.0.0", {"index.js": "exports.open = '[';"}, type="commonjs")
+    wrap = "import { open } from '@acme/inner'; export const wrap = (text) => `${open}${text}]`;"
+    registry.publish_npm("wrap", "1.0.0", {"index.js": wrap}, dependencies={"@acme/inner": "^1"})
     upper = "export const upper = (text: string) => text.toUpperCase();"
     registry.publish_jsr("@acme/text", "1.0.0", {"upper.ts": upper}, {"./upper": "./upper.ts"})
     source = """

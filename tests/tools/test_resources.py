@@ -127,6 +127,7 @@ def test_a_dsn_leads_through_forwards_to_its_servers_and_nowhere_else(caller, ds
         (Binding("postgres", {"dsn": "postgres://u:marker@db:http/d"}), "must look like"),
         (Binding("postgres", {"dsn": "dbname=d password=marker"}), "must name a host"),
         (Binding("http", {"base_url": "marker.example"}), "must be a URL"),
+        (Binding("directory", {"path": "/tmp/customers/../marker"}), "refused"),
         (Binding("sqlite", {"path": ""}), "not empty"),
         (Binding("sqlite", {"path": "/tmp"}), "not a plain file"),
         (Binding("directory", {"path": "/no/such", "read_only": True}), "not a folder"),
@@ -175,6 +176,28 @@ return [status(it.config["base_url"]), status(input)]"""
         isolated_caller.bindings = {"api": Binding("http", {"base_url": bound.url.replace("127.0.0.1", host)})}
         assert isolated_caller.output(using("api", body), other.url) == [200, 403]
         assert other.requests == []
+
+
+def test_a_server_on_the_loopback_is_refused_where_a_full_network_would_miss_it(new_caller):
+    caller = new_caller("docker")
+    caller.bindings = {"db": Binding("postgres", {"dsn": "postgres://localhost/d"})}
+    with pytest.raises(InvalidError, match="List the tool's hosts"):
+        caller.prepare(using("db", "pass", network="full"))
+
+
+def test_a_link_that_a_tool_could_have_made_is_not_mounted(caller, tmp_path):
+    for folder in ("work", "private", "db"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "work/run").symlink_to("../private")
+    (tmp_path / "db/data.db").symlink_to("../private/other.db")
+    caller.bindings = {
+        "work": Binding("directory", {"path": f"{tmp_path}/work", "per_run": True}),
+        "inner": Binding("directory", {"path": f"{tmp_path}/work/run"}),
+        "db": Binding("sqlite", {"path": f"{tmp_path}/db/data.db"}),
+    }
+    for name in caller.bindings:
+        with pytest.raises(InvalidError, match="a link"):
+            caller.prepare(using(name, "pass"), run_id="run")
 
 
 def test_a_read_only_folder_cannot_be_written(isolated_caller, tmp_path):

@@ -54,8 +54,7 @@ def prepare(
         return Prepared(environment)
     if isinstance(subject, Tool):
         environment = replace(environment, memory=subject.memory, cpus=subject.cpus)
-    is_isolated = sandbox.name != "none"
-    site = Site(run_id, options.data_dir, is_isolated, has_direct_network=subject.network == "full" or not is_isolated)
+    site = Site(run_id, options.data_dir, sandbox.name, has_full_network=subject.network == "full")
     return _with_access(environment, subject.network, subject.resources, bindings or {}, site)
 
 
@@ -93,8 +92,7 @@ def _with_access(
     resources = {name: {"kind": bindings[name].kind, "config": access.config} for name, access in granted.items()}
     if network == "full":
         return Prepared(replace(environment, mounts=mounts, network="full"), resources)
-    listed = () if network == "none" else network
-    hosts = (*listed, *(host for access in granted.values() for host in access.hosts))
+    hosts = () if network == "none" else network
     forwards = tuple(forward for access in granted.values() for forward in access.forwards)
     secrets = tuple(secret for access in granted.values() for secret in access.secrets)
     environment = replace(environment, mounts=mounts, network="listed" if hosts or forwards else "none")

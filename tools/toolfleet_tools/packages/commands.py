@@ -34,7 +34,6 @@ def run(
             encoding="utf-8",
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
-            umask=0o022,  # Sandboxes read what it writes, as another user.
         )
     except subprocess.TimeoutExpired:
         raise UnavailableError(f"{Path(command[0]).name} did not finish in {_TIMEOUT_SECONDS} seconds") from None

@@ -38,18 +38,25 @@ def ensure_layer(code: Code, sandbox: Sandbox, cache_dir: Path, on_progress: Cal
 
     def build(folder: Path) -> None:
         on_progress(f"Installing {', '.join(requirements)}")
-        folder.chmod(0o755)
         lock = code.lock or resolve(code.language, requirements)
         if code.language == "typescript":
             typescript.install(requirements, lock, folder)
-            return
-        python.install(requirements, lock, folder, target)
+        else:
+            python.install(requirements, lock, folder, target)
+        _open_to_all(folder)
         if target:
             environment = Environment("python", code.image, mounts=(Mount(folder, "/resources/layer"),))
             _in_image(sandbox, environment, "compile_bytecode", "/resources/layer")
 
     folder = built_once(_folder(cache_dir, code.language, requirements, code.lock, code.image, target), build)
     return _layer(code.language, requirements, folder)
+
+
+def _open_to_all(folder: Path) -> None:
+    """Sandboxes read a layer as another user, whatever the worker's umask."""
+    for path in (folder, *folder.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
 
 
 @lru_cache(maxsize=1024)
@@ -85,4 +92,6 @@ def _target(sandbox: Sandbox, image: str | None) -> python.Target:
 def _in_image(sandbox: Sandbox, environment: Environment, function: str, input: str | None = None) -> str:
     code = Code("python", _IN_IMAGE.name, {_IN_IMAGE.name: _IN_IMAGE.read_text(encoding="utf-8")})
     request = Request(code, msgspec.json.encode(input).decode(), _IN_IMAGE_SECONDS, "call", function)
-    return run_errand(sandbox, environment, request, f'cannot fit packages to the image "{environment.image}"')
+    return run_errand(
+        sandbox, environment, request, f"cannot fit packages to the image {environment.image or ''}".strip()
+    )

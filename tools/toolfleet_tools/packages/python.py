@@ -13,6 +13,7 @@ from toolfleet_tools.packages.commands import output_of, without_credentials
 
 OLDEST_PYTHON = "3.11"
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_HASH = re.compile(r" \\\n +--hash=\w+:\w+")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ def resolve(requirements: Sequence[str]) -> str:
 
 def install(requirements: Sequence[str], lock: str, folder: Path, target: Target | None) -> None:
     """Fill `folder` for `target`, or for this very Python if that is None."""
+    # A lock can be edited, and uv would obey an option in it, such as one that allows building from source.
+    for line in filter(str.strip, _HASH.sub("", lock).splitlines()):
+        _check(line.strip())
     # Copies, because a hard link would share its file with uv's cache and with the user's own environments.
     options = ["--target", str(folder), "--require-hashes", "--no-deps", "--link-mode=copy"]
     if target is None:

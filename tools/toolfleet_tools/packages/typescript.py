@@ -27,9 +27,6 @@ class _Graph(msgspec.Struct, rename="camel"):
 
 def resolve(requirements: Sequence[str]) -> str:
     """Deno's lock file for these specifiers."""
-    for requirement in requirements:
-        if not requirement.startswith(("npm:", "jsr:")):
-            raise InvalidError(f'"{requirement}" is not a TypeScript requirement. Write one such as "npm:zod@4".')
     with tempfile.TemporaryDirectory() as scratch:
         _write_imports(requirements, Path(scratch))
         _deno(_FETCH, Path(scratch), f"cannot resolve {', '.join(requirements)}")
@@ -83,14 +80,14 @@ def _move_jsr_files(mirror: str, folder: Path) -> None:
 
 
 def _move(source: Path, target: Path) -> None:
-    # Sandboxes read these as another user, whatever our umask.
-    for parent in reversed([parent for parent in target.parents if not parent.exists()]):
-        parent.mkdir()
-        parent.chmod(0o755)
+    target.parent.mkdir(parents=True, exist_ok=True)
     source.rename(target)
 
 
 def _write_imports(requirements: Sequence[str], folder: Path) -> None:
+    for requirement in requirements:
+        if not requirement.startswith(("npm:", "jsr:")):
+            raise InvalidError(f'"{requirement}" is not a TypeScript requirement. Write one such as "npm:zod@4".')
     imports = "".join(f"import {msgspec.json.encode(requirement).decode()};\n" for requirement in requirements)
     (folder / "imports.js").write_text(imports, encoding="utf-8")
 

@@ -18,7 +18,10 @@ _KINDS: dict[str, Callable[[str, Binding, Site], Access]] = {
 
 
 def grant_all(names: Sequence[str], bindings: Mapping[str, Binding], site: Site) -> dict[str, Access]:
-    """Access to the named resources. The other bindings are not looked at."""
+    """Access to the named resources. The other bindings open nothing."""
+    folders = [binding.config for binding in bindings.values() if binding.kind == "directory"]
+    writable = tuple(str(config.get("path")) for config in folders if config.get("read_only") is not True)
+    site = replace(site, writable=writable)
     granted = {}
     for name in dict.fromkeys(names):
         if name not in bindings:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +12,11 @@ from pathlib import Path
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.tools import Binding
 from toolfleet_language.errors import InvalidError
-from toolfleet_tools.sandbox.contract import Mount
+from toolfleet_tools.sandbox.contract import Mount, SandboxName
 
 # Elsewhere, file systems tend to take two names that differ only in case for one.
 _PLAIN_NAME = re.compile(r"(?!\.)[\w.:@+=-]{1,200}" if sys.platform == "linux" else r"[a-z0-9_-]{1,200}", re.ASCII)
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,31 @@ class Site:
 
     run_id: str
     data_dir: Path
-    has_own_files: bool
-    """False where it sees the host's file tree."""
-    has_direct_network: bool
-    """True where it connects by itself, with no proxy between."""
+    sandbox: SandboxName
+    has_full_network: bool
+    writable: tuple[str, ...] = ()
+    """The paths of all directories that tools may write to."""
     next_port: int = 15432
     """The first unused port of its loopback."""
+
+    @property
+    def has_own_files(self) -> bool:
+        return self.sandbox != "none"
+
+    @property
+    def has_proxy(self) -> bool:
+        return self.sandbox != "none" and not self.has_full_network
+
+    def forwards_to(self, servers: Sequence[tuple[str, int]]) -> tuple[tuple[int, str, int], ...]:
+        """Unlike a listed host, the end of a forward may have a private address, as most bound servers do."""
+        if self.has_proxy:
+            return tuple((self.next_port + index, host, port) for index, (host, port) in enumerate(servers))
+        if self.sandbox == "docker" and any(_LOOPBACK.fullmatch(host) for host, _ in servers):
+            raise InvalidError(
+                "it is on this host's loopback, which a container with `network: full` cannot reach. "
+                "List the tool's hosts under `network` instead, or bind another address."
+            )
+        return ()
 
 
 @dataclass(frozen=True)
@@ -37,7 +57,6 @@ class Access:
     config: Mapping[str, Json]
     """As it works from inside."""
     mounts: tuple[Mount, ...] = ()
-    hosts: tuple[str, ...] = ()
     forwards: tuple[tuple[int, str, int], ...] = ()
     secrets: tuple[str, ...] = ()
 
@@ -80,8 +99,17 @@ def flag_of(binding: Binding, key: str) -> bool:
     return value == "true"
 
 
-def path_of(binding: Binding) -> Path:
-    return Path(text_of(binding, "path")).expanduser().resolve()
+def path_of(binding: Binding, site: Site) -> Path:
+    path = Path(text_of(binding, "path")).expanduser()
+    # A literal path has none by now, so this came from a template, and perhaps from a call's input.
+    if ".." in path.parts:
+        raise InvalidError('`path` rendered to a path with "..", which is refused.')
+    # A mount follows links on the host, so one that a tool may have made must not lead out of that tool's folder.
+    real = path.resolve()
+    for folder in (Path(text).expanduser() for text in site.writable):
+        if path.is_relative_to(folder) and not real.is_relative_to(folder.resolve()):
+            raise InvalidError(f"{path} is reached by a link that leads out of {folder}, where tools can write.")
+    return real
 
 
 def mount_point(name: str) -> str:

@@ -7,7 +7,7 @@ from toolfleet_tools.sandbox.contract import Mount
 
 
 def grant(name: str, binding: Binding, site: Site) -> Access:
-    folder, read_only, per_run = path_of(binding), flag_of(binding, "read_only"), flag_of(binding, "per_run")
+    folder, read_only, per_run = path_of(binding, site), flag_of(binding, "read_only"), flag_of(binding, "per_run")
     if not folder.is_dir() and (read_only or folder.exists()):
         raise InvalidError(f"{folder} is not a folder.")
     if per_run:

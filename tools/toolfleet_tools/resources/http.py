@@ -1,4 +1,4 @@
-"""A web service, which the sandbox's proxy lets the tool reach."""
+"""A web service, whose URL works as it is: the proxy knows a forward by its far end too."""
 
 from urllib.parse import urlsplit
 
@@ -11,17 +11,18 @@ _PORTS = {"http": 80, "https": 443}
 
 def grant(name: str, binding: Binding, site: Site) -> Access:
     base_url = text_of(binding, "base_url").strip()
-    return Access({"headers": {}, **binding.config, "base_url": base_url}, hosts=(_address(base_url),))
+    config = {"headers": {}, **binding.config, "base_url": base_url}
+    return Access(config, forwards=site.forwards_to([_server(base_url)]))
 
 
-def _address(base_url: str) -> str:
+def _server(base_url: str) -> tuple[str, int]:
     # The URL is left out, as it may hold a secret.
     fault = InvalidError("`base_url` must be a URL such as https://api.example.com/v1.")
     try:
         parts = urlsplit(base_url)
-        host, port = parts.hostname, parts.port or _PORTS.get(parts.scheme)
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
     except ValueError:
         raise fault from None
-    if parts.scheme not in _PORTS or not host or "*" in host:
+    if parts.scheme not in _PORTS or not host:
         raise fault
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return host, port or _PORTS[parts.scheme]

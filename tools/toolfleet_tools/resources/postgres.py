@@ -32,11 +32,11 @@ class _Dsn:
 def grant(name: str, binding: Binding, site: Site) -> Access:
     text = text_of(binding, "dsn").strip()
     dsn = _parse_url(text) if "://" in text.partition("=")[0] else _parse_pairs(text)
-    password = dsn.settings.get("password") or dsn.login.partition(":")[2]
-    if site.has_direct_network:
+    forwards = site.forwards_to(_servers(dsn)) if site.has_own_files else ()
+    if not forwards:
         return Access({**binding.config, "dsn": text})
-    forwards = tuple((site.next_port + index, host, port) for index, (host, port) in enumerate(_servers(dsn)))
     inside = _write(dsn, _redirected(dsn.settings, [port for port, _, _ in forwards]))
+    password = dsn.settings.get("password") or dsn.login.partition(":")[2]
     # The worker knows the DSN as a secret only as it was first spelt.
     return Access({**binding.config, "dsn": inside}, forwards=forwards, secrets=(inside,) if password else ())
 

@@ -30,8 +30,11 @@ _WAL_VERSION = slice(18, 19)
 def grant(name: str, binding: Binding, site: Site) -> Access:
     if text_of(binding, "path") == ":memory:":
         database = run_folder(site.data_dir.absolute() / SCRATCH, site.run_id) / name / "data.db"
+    elif Path(binding.config["path"]).expanduser().is_symlink():
+        # A tool that had the database's folder may have made it, to be given another file of the host.
+        raise InvalidError(f"{binding.config['path']} is a link. Bind the database's own path.")
     else:
-        database = path_of(binding)
+        database = path_of(binding, site)
     _ensure_file(database)
     if not site.has_own_files:
         return Access({**binding.config, "path": str(database)})

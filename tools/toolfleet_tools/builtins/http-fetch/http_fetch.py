@@ -31,20 +31,21 @@ def run(input: Json, config: Json, ctx: Any) -> Json:
         raise _failure(request, error) from None
     if response.status >= 400 and not input.get("allow_error_status"):
         raise _refusal(request, response, body)
-    if len(body) > MAX_BYTES:
-        raise PermanentError(f"the response from {request.origin_req_host} is over {MAX_BYTES >> 20} MiB")
-    if missing:
-        raise ConnectionError(f"the response from {request.origin_req_host} broke off")
-    text = _text(response, body, input.get("format", "text"))
+    shortfall = _shortfall(response, body, missing, input.get("format", "text"))
+    # A write has happened by now, and an error would have it repeated.
+    if shortfall and request.get_method() in READING_METHODS:
+        raise shortfall
+    text = "" if shortfall else _text(response, body, input.get("format", "text"))
     limit = int(input.get("max_chars", len(text)))
+    is_cut = shortfall is not None or len(text) > limit
     return {
         "url": response.url,
         "status": response.status,
         # A cookie is a credential, and results are stored and shown.
         "headers": {name.lower(): value for name, value in response.headers.items() if name.lower() != "set-cookie"},
         "text": text[:limit],
-        "json": _json(response, body) if len(text) <= limit else None,
-        "truncated": len(text) > limit,
+        "json": None if is_cut else _json(response, body),
+        "truncated": is_cut,
     }
 
 
@@ -80,8 +81,9 @@ def _url(text: str) -> str:
 
 class _Redirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, req: Any, fp: Any, code: int, msg: str, headers: Any, newurl: str) -> Any:
-        if req.get_method() not in READING_METHODS and code in (307, 308):
-            raise PermanentError(f"the server wants this {req.get_method()} sent to {newurl} instead")
+        # A failure at the next address would look as if the write had not happened.
+        if req.get_method() not in READING_METHODS:
+            return None
         following = super().redirect_request(req, fp, code, msg, headers, newurl)
         # Headers may hold a token that is meant for the first server alone.
         if following and urlsplit(newurl)[:2] != urlsplit(req.full_url)[:2]:
@@ -133,14 +135,23 @@ def _refusal(request: urllib.request.Request, response: Any, body: bytes) -> Exc
     return PermanentError(message) if response.status < 500 else ConnectionError(message)
 
 
+def _shortfall(response: Any, body: bytes, missing: int | None, format: str) -> Exception | None:
+    """Why the body cannot be returned, if it cannot."""
+    kind = response.headers.get_content_type()
+    if len(body) > MAX_BYTES:
+        return PermanentError(f"the response is over {MAX_BYTES >> 20} MiB")
+    if missing:
+        return ConnectionError("the response broke off")
+    if format != "base64" and (kind == "application/pdf" or "\0" in _decode(response, body)):
+        return PermanentError(f"the response is {kind}, not text. Fetch it with format: base64.")
+    return None
+
+
 def _text(response: Any, body: bytes, format: str) -> str:
     if format == "base64":
         return base64.b64encode(body).decode()
-    kind = response.headers.get_content_type()
     text = _decode(response, body)
-    if "\0" in text or kind == "application/pdf":
-        raise PermanentError(f"the response is {kind}, not text. Fetch it with format: base64.")
-    return readable(text, response.url) if format == "text" and "html" in kind else text
+    return readable(text, response.url) if format == "text" and "html" in response.headers.get_content_type() else text
 
 
 def _decode(response: Any, body: bytes) -> str:

@@ -9,16 +9,10 @@ type Context = { resources: Record<string, { kind: string; config: { path: strin
 export async function run(input: { code: string }, _config: unknown, ctx: Context) {
   const workspace = Object.values(ctx.resources).find((resource) => resource.kind === "directory")!.config.path;
   const before = new Map(stamps(workspace));
-  const scratch = await Deno.makeTempDir();
-  try {
-    await Deno.writeTextFile(`${scratch}/script.ts`, input.code);
-    const { status, stdout, stderr } = await execute(`${scratch}/script.ts`, workspace);
-    const changed = [...stamps(workspace)].filter(([name, stamp]) => before.get(name) !== stamp);
-    const files = changed.map(([name]) => name).sort().slice(0, MAX_FILES);
-    return { stdout, stderr, error: describe(status, stderr), files };
-  } finally {
-    await Deno.remove(scratch, { recursive: true });
-  }
+  const { status, stdout, stderr } = await execute(input.code, workspace);
+  const changed = [...stamps(workspace)].filter(([name, stamp]) => before.get(name) !== stamp);
+  const files = changed.map(([name]) => name).sort().slice(0, MAX_FILES);
+  return { stdout, stderr, error: describe(status, stderr), files };
 }
 
 function* stamps(workspace: string, folder = ""): Generator<[string, string]> {
@@ -37,19 +31,32 @@ function* stamps(workspace: string, folder = ""): Generator<[string, string]> {
   }
 }
 
-async function execute(script: string, workspace: string) {
+async function execute(code: string, workspace: string) {
   const child = new Deno.Command(Deno.execPath(), {
-    args: ["run", "--allow-all", "--quiet", "--no-config", "--no-lock", "--cached-only", script],
+    // A script on stdin imports relative to the working folder.
+    args: ["run", "--allow-all", "--quiet", "--no-config", "--cached-only", "--ext=ts", lockOption(), "-"],
     cwd: workspace,
     env: { NO_COLOR: "1", DENO_NO_PACKAGE_JSON: "1" },
-    stdin: "null",
+    stdin: "piped",
     stdout: "piped",
     stderr: "piped",
   }).spawn();
+  await new Blob([code]).stream().pipeTo(child.stdin);
   // A process that the script leaves behind may hold the pipes open.
   const ended = child.status.then(() => new Promise((resolve) => setTimeout(resolve, LINGER_MS)));
   const [stdout, stderr] = await Promise.all([collect(child.stdout, ended), collect(child.stderr, ended)]);
   return { status: await child.status, stdout, stderr };
+}
+
+// The pins of the tool's `requirements`, if it has any.
+function lockOption(): string {
+  const lock = `${Deno.env.get("DENO_DIR")}/deno.lock`;
+  try {
+    Deno.statSync(lock);
+    return `--lock=${lock}`;
+  } catch {
+    return "--no-lock";
+  }
 }
 
 async function collect(stream: ReadableStream<BufferSource>, ended: Promise<unknown>): Promise<string> {
