@@ -16,9 +16,11 @@ from toolfleet_language.grammar.nodes import Fields, ReportedError
 from toolfleet_language.limits import Limits
 from toolfleet_language.loading.catalog import undefined
 from toolfleet_language.loading.layout import main_file
+from toolfleet_language.loading.loader import Loader
 from toolfleet_language.loading.plans import read_plan
 from toolfleet_language.loading.project import Project
 from toolfleet_language.loading.reach import Reach
+from toolfleet_language.loading.scenarios import with_parents_scenarios
 from toolfleet_language.loading.tools import has_code
 from toolfleet_language.loading.workflows import build_workflow
 from toolfleet_language.preparer import Preparer
@@ -44,8 +46,8 @@ def load_project(
     limits: Limits = _LIMITS,
     class_files: ClassFiles = (),
 ) -> Bundle:
-    project = Project(path, preparer, profile, limits, class_files)
-    return project.bundle(project.built)
+    project = _read(path, preparer, profile, limits, class_files)
+    return project.bundle(project.workflows)
 
 
 def load_tools(
@@ -57,7 +59,7 @@ def load_tools(
     class_files: ClassFiles = (),
 ) -> dict[str, Tool]:
     """Every tool that the project or one of its workflows declares, sorted by id."""
-    project = Project(path, preparer, profile, limits, class_files)
+    project = _read(path, preparer, profile, limits, class_files)
     reach = Reach(project.loader, project.everything())
     for name, fields in reach.catalog.tools.items():
         if has_code(fields):
@@ -76,7 +78,7 @@ def load_agents(
     class_files: ClassFiles = (),
 ) -> dict[str, Agent]:
     """Every agent that the project or one of its workflows declares, sorted by id."""
-    project = Project(path, preparer, profile, limits, class_files)
+    project = _read(path, preparer, profile, limits, class_files)
     catalog = project.everything()
     agents = {}
     for name, fields in sorted(catalog.agents.items()):
@@ -96,7 +98,7 @@ def load_tool_call(
     class_files: ClassFiles = (),
 ) -> Bundle:
     """A bundle of one workflow, named after the tool, that passes its input to that tool."""
-    project = Project(path, preparer, profile, limits, class_files)
+    project = _read(path, preparer, profile, limits, class_files)
     catalog = project.everything(next((each for each in project.catalogs if tool_id in each.tools), None))
     if tool_id not in catalog.tools and not project.loader.entries.builtin(tool_id):
         raise DefinitionError([Problem("", undefined("tool", tool_id, catalog.tools))])
@@ -105,7 +107,7 @@ def load_tool_call(
     built = build_workflow(Fields(node, {"id": tool_id, "tasks": [task]}), Reach(project.loader, catalog))
     project.loader.finish()
     workflow = replace(built.workflow, input_schema=built.workflow.tools[tool_id].input_schema)
-    return replace(project.bundle([]), workflows={tool_id: workflow})
+    return project.bundle({tool_id: workflow})
 
 
 def load_plan(
@@ -118,7 +120,7 @@ def load_plan(
     class_files: ClassFiles = (),
 ) -> Bundle:
     """A bundle whose first workflow is the plan in `text`. The others are those of the project that it can start."""
-    project = Project(path, preparer, profile, limits, class_files)
+    project = _read(path, preparer, profile, limits, class_files)
     loader, catalog = project.loader, project.everything()
     built = list(project.built)
     with suppress(ReportedError):
@@ -129,7 +131,12 @@ def load_plan(
             )
         built.insert(0, build_workflow(plan, Reach(loader, catalog, builtins=False)))
         check_workflows(built)
+    workflows = with_parents_scenarios(built)
     loader.finish()
-    bundle = project.bundle(built)
-    needed = reachable(bundle.workflows, built[0].workflow.id)
-    return replace(bundle, workflows={each.id: replace(each, schedule=None, triggers=(), tests=()) for each in needed})
+    needed = reachable(workflows, built[0].workflow.id)
+    return project.bundle({each.id: replace(each, schedule=None, triggers=(), tests=()) for each in needed})
+
+
+def _read(path: Path, preparer: Preparer, profile: str | None, limits: Limits, class_files: ClassFiles) -> Project:
+    file = main_file(path)
+    return Project(file, Loader(file.parent, preparer, profile, limits), class_files)

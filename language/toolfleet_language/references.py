@@ -33,12 +33,11 @@ def _walk(node: Any, forgiven: bool) -> Iterator[Reference]:
     if path := _path(node):
         yield Reference(path, forgiven)
     elif isinstance(node, nodes.Call):
-        is_method = isinstance(node.node, nodes.Getattr)
-        owner: Any = node.node.node if isinstance(node.node, nodes.Getattr) else None
-        if is_method and node.node.attr == "get" and node.args:  # type: ignore[attr-defined]
-            yield from _walk(nodes.Getitem(owner, node.args[0], "load"), True)
-        elif is_method:
-            yield from _walk(owner, forgiven)
+        match node.node:
+            case nodes.Getattr(node=owner, attr="get") if node.args:
+                yield from _walk(nodes.Getitem(owner, node.args[0], "load"), True)
+            case nodes.Getattr(node=owner):
+                yield from _walk(owner, forgiven)
         for argument in node.args:
             yield from _walk(argument, forgiven)
     else:

@@ -160,12 +160,12 @@ def _near(text: str, message: str) -> str:
     return f", on line {line} near {text[max(0, len(before) - 10) : len(before) + 10]!r}"
 
 
-def check_nesting(value: Json, limit: int, name: str) -> None:
-    """Refuse a value whose lists and objects nest more than `limit` deep."""
+def check_nesting(value: Json, limit: int, name: str) -> int:
+    """How deep the value's lists and objects nest, if that is no more than `limit`."""
     level = [value]
-    for _ in range(limit + 1):
+    for depth in range(limit + 1):
         holders = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
         if not holders:
-            return
+            return depth
         level = [member for holder in holders for member in holder]
     raise InvalidError(f"{name} is nested more than {limit} deep")

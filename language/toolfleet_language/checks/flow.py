@@ -98,7 +98,8 @@ def _check_graph(parallel: ParallelTask, built: Built) -> None:
         for need in needs:
             if need not in graph:
                 built.tasks[task_id].at("depends_on").complain(
-                    f'task "{task_id}" depends on "{need}", which is not a task of "{parallel.id}".{did_you_mean(need, graph)}'
+                    f'task "{task_id}" depends on "{need}", which is not a task of "{parallel.id}".'
+                    + did_you_mean(need, graph)
                 )
     try:
         TopologicalSorter(graph).prepare()

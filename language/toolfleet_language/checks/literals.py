@@ -26,7 +26,7 @@ def check_literals(built: Built, workflows: Mapping[str, Workflow]) -> None:
     workflow = built.workflow
     for task in walk(workflow.tasks):
         fields = built.tasks[task.id]
-        if "with" not in fields and len(fields.nodes) < len(fields.node.value):
+        if "with" not in fields and fields.unknown:
             continue  # A misspelt `with` was reported.
         if isinstance(task, ToolTask):
             tool = workflow.tools[task.tool]
@@ -70,15 +70,12 @@ def _is_certain(fault: "ValidationError", whole: Template) -> bool:
         return True
     if {"then", "else", "unevaluatedProperties", "unevaluatedItems"} & set(fault.absolute_schema_path):
         return False
-    value = whole
-    for key in (*fault.absolute_path, None):
-        if isinstance(value, dict) and any(map(is_template, value)):
-            return False
-        value = (
-            value.get(key)
-            if isinstance(value, dict)
-            else value[key]
-            if isinstance(value, list) and key is not None
-            else None
-        )
+    if _has_template_key(whole):
+        return False
     return not is_template(fault.instance) or (not isinstance(fault.instance, str) and fault.validator in _OF_STRUCTURE)
+
+
+def _has_template_key(value: Template) -> bool:
+    if isinstance(value, dict):
+        return any(is_template(key) or _has_template_key(member) for key, member in value.items())
+    return isinstance(value, list) and any(map(_has_template_key, value))

@@ -8,7 +8,6 @@ from toolfleet_language.checks.names import check_names
 from toolfleet_language.definitions.agents import Agent
 from toolfleet_language.definitions.bundle import WebhookTrigger, Workflow
 from toolfleet_language.grammar.nodes import Node
-from toolfleet_language.loading.catalog import undefined
 from toolfleet_language.loading.workflows import Built
 from toolfleet_language.runnable import reachable
 
@@ -21,25 +20,6 @@ def check_workflows(all_built: Sequence[Built]) -> None:
         check_literals(built, workflows)
         _check_prices(built, workflows)
     _check_slugs(all_built)
-
-
-def check_test_names(all_built: Sequence[Built], builtins: Iterable[str]) -> None:
-    """A mock under a misspelt id would let the real tool run."""
-    catalogs = [built.reach.catalog for built in all_built]
-    agents = {
-        name for built in all_built for name in (*built.reach.catalog.agents, *built.workflow.agents, *built.faulty)
-    }
-    declared = [agent for catalog in catalogs for agent in catalog.agents.values()]
-    servers = {name for catalog in catalogs for name in catalog.mcps}
-    servers |= {server.get("id") for agent in declared for server in agent.get("mcps", ())}
-    tools = {name for built in all_built for name in (*built.reach.catalog.tools, *built.workflow.tools)} | {*builtins}
-    tools |= {tool["id"] for agent in declared for tool in agent.get("tools", ()) if "id" in tool}
-    for scenario in {id(each): each for catalog in catalogs for each in catalog.scenarios.values()}.values():
-        for name in scenario.get("tools", ()):
-            if name not in tools and not ("." in name and name.partition(".")[0] in servers):
-                scenario.at("tools", name).complain(undefined("tool", name, tools))
-        for name in scenario.get("agents", {}).keys() - agents:
-            scenario.at("agents", name).complain(undefined("agent", name, agents))
 
 
 def _check_slugs(all_built: Sequence[Built]) -> None:

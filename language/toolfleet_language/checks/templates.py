@@ -46,13 +46,20 @@ class Place:
         return replace(self, names=self.names.union(names))
 
 
-def check_templates(node: Node | None, place: Place | None, hint: str = "") -> None:
-    """Check every template in a value. With no place, the value is never rendered."""
+UNKNOWN = Place(frozenset())
+"""Where nothing is known of the names, so that only the syntax is checked."""
+
+
+def check_literal(node: Node | None, hint: str = "") -> None:
+    """Refuse a template in a value that is never rendered."""
     for holder, text in _texts(node) if node else ():
-        if place is None:
-            if "{{" in text:
-                holder.complain(f"this value is used as it is written, so it cannot hold a template.{hint}")
-            continue
+        if "{{" in text:
+            holder.complain(f"this value is used as it is written, so it cannot hold a template.{hint}")
+
+
+def check_templates(node: Node | None, place: Place) -> None:
+
+    for holder, text in _texts(node) if node else ():
         if _STATEMENT.search(_outside_expressions(text)):
             holder.complain(
                 "templates have no {% ... %} statements. Use `a if condition else b`, or filters such as `join`."
@@ -69,11 +76,17 @@ def check_templates(node: Node | None, place: Place | None, hint: str = "") -> N
 
 def check_expression(fields: Fields, key: str, place: Place) -> None:
     if fields.get(key) is not None:
-        _check_source(fields[key], fields.at(key), place)
+        check_source(fields[key], fields.at(key), place)
 
 
-def check_expression_syntax(expression: str, node: Node) -> None:
-    _check_source(expression, node, None)
+def check_agent_templates(agent: Fields, place: Place, *, prompt: str | None = None) -> None:
+    """`place` holds for the action whose prompt is `prompt`, and for no other."""
+    for key in ("instructions", "memory"):
+        check_templates(agent.nodes.get(key), place)
+    for tool in agent.get("tools", ()):
+        check_templates(tool.nodes.get("with"), place)
+    for action in agent.get("actions", ()):
+        check_templates(action.nodes.get("prompt"), place if action.get("prompt") == prompt else UNKNOWN)
 
 
 def check_tool_templates(tool: Fields, env: tuple[Mapping[str, Template], ...] | None) -> None:
@@ -106,16 +119,16 @@ def _outside_expressions(text: str) -> str:
         return text
 
 
-def _check_source(expression: str, node: Node, place: Place | None) -> None:
+def check_source(expression: str, node: Node, place: Place) -> None:
     try:
         _check_slot(slot(expression), node, place)
     except TemplateError as error:
         node.complain(str(error))
 
 
-def _check_slot(source: Slot, node: Node, place: Place | None) -> None:
+def _check_slot(source: Slot, node: Node, place: Place) -> None:
     try:
-        faults = [_fault(reference, place) for reference in references(source) if place]
+        faults = [_fault(reference, place) for reference in references(source) if place is not UNKNOWN]
     except TemplateError as error:
         faults = [str(error)]
     for fault in filter(None, faults):

@@ -10,12 +10,11 @@ from jinja2 import TemplateSyntaxError, UndefinedError, nodes
 from jinja2.exceptions import FilterArgumentError
 from jinja2.parser import Parser
 
-from toolfleet_language.errors import MissingSecretError, TemplateError, did_you_mean
+from toolfleet_language.errors import InvalidError, MissingSecretError, TemplateError, did_you_mean
 from toolfleet_language.expressions import filters
 from toolfleet_language.expressions.data import MEMBER_COST, Meter, MissingNameError, member
 from toolfleet_language.expressions.syntax import in_jinja
 
-_MOST_BITS = 4096
 _ABSENT = object()
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -194,6 +193,7 @@ class Evaluation:
         left = self._operand(node.expr)
         for step in node.ops:
             right = self._operand(step.expr)
+            self.meter.charge(len(right) if isinstance(right, str | list) else 0)
             if not _guarded(_OPERATORS[step.op], left, right):
                 return False
             left = right
@@ -207,12 +207,9 @@ class Evaluation:
                 self.meter.repeat(repeated, times)
         if sign == "+" and isinstance(left, str | list):
             left, right = self.meter.copy(left), self.meter.copy(right)
-        if sign == "**" and abs(left) > 1 and right * math.log2(abs(left)) > _MOST_BITS:
+        if sign == "**" and abs(left) > 1 and right * math.log2(abs(left)) > filters.MOST_BITS:
             raise TemplateError("the number is too large")
-        result = _OPERATORS[sign](left, right)
-        if isinstance(result, int) and result.bit_length() > _MOST_BITS:
-            raise TemplateError("the number is too large")
-        return result
+        return filters.small_enough(_OPERATORS[sign](left, right))
 
 
 def _guarded(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
@@ -223,5 +220,7 @@ def _guarded(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any
         raise MissingNameError(str(error)) from None
     except (TypeError, ValueError, ArithmeticError, LookupError, AttributeError, AssertionError) as error:
         raise TemplateError(str(error).replace("'NoneType'", "null")[:200]) from None
-    except FilterArgumentError as error:
+    except TemplateError:
+        raise
+    except (FilterArgumentError, InvalidError) as error:
         raise TemplateError(str(error)) from None

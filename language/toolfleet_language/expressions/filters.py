@@ -8,12 +8,19 @@ from typing import Any
 import msgspec
 from jinja2 import Environment, StrictUndefined, Undefined
 
-from toolfleet_language.errors import InvalidError, TemplateError, did_you_mean
+from toolfleet_language.errors import TemplateError, did_you_mean
 from toolfleet_language.expressions import times
 from toolfleet_language.expressions.data import MEMBER_COST, Meter, MissingNameError, kind_of, member
-from toolfleet_language.values import from_json
+from toolfleet_language.limits import Limits
+from toolfleet_language.values import check_nesting, from_json, to_json
 
 _CALL_COST = 64
+_CHARACTER_COST = 8
+"""For a filter that may take a text apart, where each character can become an object."""
+_GLANCES = frozenset({"count", "d", "default", "first", "last", "length"})
+_WHOLE_TEXT = frozenset({"lower", "replace", "split", "string", "tojson", "trim", "truncate", "upper"})
+MOST_BITS = 4096
+_SPACES = [character for character in map(chr, range(0x3001)) if character.isspace()]
 
 
 class _JsonEnvironment(Environment):
@@ -29,16 +36,24 @@ class _JsonEnvironment(Environment):
 JINJA = _JsonEnvironment(undefined=StrictUndefined)
 
 
+def small_enough(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > MOST_BITS:
+        raise TemplateError("the number is too large")
+    return value
+
+
 def apply_filter(meter: Meter, name: str, value: Any, /, *args: Any, **options: Any) -> Any:
     if name not in FILTERS:
         raise TemplateError(f'there is no filter "{name}".{did_you_mean(name, FILTERS)}')
+    if name not in _GLANCES:
+        meter.charge(_size(value) * (_CHARACTER_COST if isinstance(value, str) and name not in _WHOLE_TEXT else 1))
     result = FILTERS[name](meter, value, *args, **options)
     if isinstance(result, Iterator):
         result = list(result)
     if isinstance(result, Undefined):
-        result._fail_with_undefined_error()
+        raise MissingNameError(result._undefined_message)
     meter.charge(_CALL_COST + _size(result))
-    return result
+    return small_enough(result)
 
 
 def apply_test(meter: Meter, name: str, value: Any, /, *args: Any) -> bool:
@@ -46,8 +61,8 @@ def apply_test(meter: Meter, name: str, value: Any, /, *args: Any) -> bool:
         raise TemplateError(f'there is no test "{name}".{did_you_mean(name, TESTS)}')
     if name in ("odd", "even", "divisibleby") and not isinstance(value, int | float | Undefined):
         raise TemplateError(f'the test "{name}" needs a number, not {kind_of(value)}')
-    meter.charge(_CALL_COST + sum(len(arg) for arg in args if isinstance(arg, Sized)))
-    return bool(JINJA.tests[name](value, *args))
+    meter.charge(_CALL_COST + sum(len(arg) for arg in (value, *args) if isinstance(arg, str | list | dict)))
+    return bool(JINJA.call_test(name, value, args))
 
 
 def call_method(meter: Meter, name: str, value: Any, /, *args: Any) -> Any:
@@ -59,6 +74,10 @@ def call_method(meter: Meter, name: str, value: Any, /, *args: Any) -> Any:
         return apply_filter(meter, name, args[0], value)
     if not isinstance(value, str) or name not in _TEXT_METHODS:
         raise TemplateError(f'{kind_of(value)} has no method "{name}"')
+    if "split" in name:
+        separators = args[:1] if args and isinstance(args[0], str) else _SPACES
+        meter.charge(_CALL_COST * sum(map(value.count, separators)))
+    meter.charge(len(value) * sum(map(_size, args)) // _CALL_COST)
     result = getattr(value, name)(*(tuple(arg) if isinstance(arg, list) else arg for arg in args))
     meter.charge(_CALL_COST + len(value) + _size(result))
     return result
@@ -66,6 +85,7 @@ def call_method(meter: Meter, name: str, value: Any, /, *args: Any) -> Any:
 
 def percent_format(meter: Meter, text: str, values: Any) -> str:
     """`text % values`."""
+    meter.charge(_CALL_COST * text.count("%"))
     widths = re.findall(r"%(?:\([^)]*\))?[-+ #0]*+([\d*]*+)\.?([\d*]*+)", text)
     if any("*" in width or len(width) > 6 for pair in widths for width in pair):
         raise TemplateError("a format's widths must be small numbers, written in the format")
@@ -92,7 +112,7 @@ def _jinja(name: str, meter: Meter, value: Any, /, *args: Any, **options: Any) -
 
 def _jinja_on_text(name: str, meter: Meter, value: Any, /, *args: Any, **options: Any) -> Any:
     result = JINJA.call_filter(name, meter.text(value), args, options)
-    return "".join([result, ""]) if isinstance(result, str) else result  # Drops Jinja's Markup type.
+    return str.__str__(result) if isinstance(result, str) else result  # Jinja's Markup would escape what joins it.
 
 
 def _default(meter: Meter, value: Any, default_value: Any = "", boolean: bool = False) -> Any:
@@ -118,7 +138,7 @@ def _pluck(meter: Meter, items: Any, attribute: str | int, **options: Any) -> li
         return [_default(meter, value, options["default"]) for value in values]
     for value in values:
         if isinstance(value, Undefined):
-            value._fail_with_undefined_error()
+            raise MissingNameError(value._undefined_message)
     return values
 
 
@@ -182,18 +202,17 @@ def _flatten(meter: Meter, items: Any) -> list[Any]:
 
 
 def _to_json(meter: Meter, value: Any, indent: int | None = None) -> str:
-    text = msgspec.json.encode(meter.copy(value)).decode()
+    plain = meter.copy(value)
+    text = to_json(plain)
     if not indent:
         return text
-    meter.charge(len(text) * indent)
+    lines = text.count(",") + 2 * (text.count("[") + text.count("{"))
+    meter.charge(lines * indent * check_nesting(plain, Limits().nesting, "the value"))
     return msgspec.json.format(text, indent=indent)
 
 
 def _from_json(meter: Meter, text: str) -> Any:
-    try:
-        return from_json(text)
-    except InvalidError as error:
-        raise TemplateError(f"the text is {error}") from None
+    return from_json(text)
 
 
 def _mapping(value: Any) -> Mapping[str, Any]:
@@ -210,7 +229,7 @@ def _unique(meter: Meter, items: Any, case_sensitive: bool = False, attribute: s
 
 
 _PLAIN = "abs count dictsort filesizeformat first float int last length list max min reverse sort urlencode"
-_ON_TEXT = "capitalize e escape lower title trim truncate upper wordcount"
+_ON_TEXT = "capitalize e escape lower title truncate upper wordcount"
 _TEXT_METHODS = frozenset({
     "capitalize", "count", "endswith", "find", "isalnum", "isalpha", "isdigit", "lower", "lstrip", "removeprefix",
     "removesuffix", "rsplit", "rstrip", "split", "splitlines", "startswith", "strip", "title", "upper",
@@ -246,6 +265,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "string": Meter.text,
     "sum": _sum,
     "tojson": _to_json,
+    "trim": lambda meter, value, chars=None: call_method(meter, "strip", meter.text(value), chars),
     "unique": _unique,
     "values": lambda meter, value: list(_mapping(value).values()),
 }

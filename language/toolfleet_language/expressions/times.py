@@ -4,23 +4,20 @@ import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from toolfleet_language.errors import InvalidError, TemplateError
+from toolfleet_language.errors import TemplateError
 from toolfleet_language.values import parse_duration, shown
 
 
 def date(value: object, format: str = "%Y-%m-%d", timezone: str | None = None) -> str:
-    if re.search(r"%\D?\d{3}", format):
-        raise TemplateError(f"the date format {shown(format)} pads a field too far")
+    if len(format) > 200 or re.search(r"\d{3}", "".join(re.findall(r"%[-_^#]*\d*", format))):
+        raise TemplateError(f"the date format {shown(format)} is too long, or pads a field too far")
     return _moment(value, timezone).strftime(format)
 
 
 def shift(value: object, by: object = 0, timezone: str | None = None, **units: float) -> str:
     """Move a time by a duration such as `-1d`, or by `days=-1` and the like."""
     text = str(by).strip()
-    try:
-        seconds = parse_duration(text.lstrip("+-")) * (-1 if text.startswith("-") else 1)
-    except InvalidError as error:
-        raise TemplateError(str(error)) from None
+    seconds = parse_duration(text.lstrip("+-")) * (-1 if text.startswith("-") else 1)
     return (_moment(value, timezone) + timedelta(seconds=seconds) + timedelta(**units)).isoformat()
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import DefinitionError, InvalidError, Problem
 
+_MOST_PROBLEMS = 200
+
 
 class ReportedError(Exception):
     """Gives up on a value whose fault is already on the list."""
@@ -20,11 +22,15 @@ class Problems:
     def __init__(self) -> None:
         self._found: dict[tuple[str, int, str], None] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._found)
+    def mention(self, words: str) -> bool:
+        return any(words in message for _, _, message in self._found)
 
     def add(self, file: str, line: int, message: str) -> None:
         self._found[file, line, message] = None
+        # Finding the nearest name is slow, and nobody reads this far.
+        if len(self._found) >= _MOST_PROBLEMS:
+            self._found[file, line, f"the check stops here, after {_MOST_PROBLEMS} problems"] = None
+            self.raise_any()
 
     def raise_any(self) -> None:
         found = sorted(self._found, key=lambda problem: problem[:2])
@@ -73,6 +79,8 @@ class Node:
         """Report here an `InvalidError` of the block, and give up on the value."""
         try:
             yield
+        except DefinitionError:
+            raise
         except InvalidError as error:
             raise self.refuse(str(error)) from None
 
@@ -83,10 +91,17 @@ class Node:
 
     def at(self, *path: str | int) -> "Node":
         """The node at that path, or the last one on the way to it."""
-        try:
-            return self.value[path[0]].at(*path[1:]) if path and isinstance(self.value, dict | list) else self
-        except (LookupError, TypeError):
-            return self
+        member = self.member(path[0]) if path else None
+        return member.at(*path[1:]) if member else self
+
+    def member(self, key: str | int) -> "Node | None":
+        return self.members().get(key)
+
+    def members(self) -> "Mapping[Any, Node]":
+        """By key, or in a list by index."""
+        if isinstance(self.value, list):
+            return dict(enumerate(self.value))
+        return self.value if isinstance(self.value, dict) else {}
 
 
 class Fields(dict[str, Any]):
@@ -97,6 +112,11 @@ class Fields(dict[str, Any]):
         self.node = node
         self.nodes = dict(nodes)
         """Of every key that was written, also with a faulty value."""
+
+    @property
+    def unknown(self) -> list[str]:
+        """The keys that were reported as unknown."""
+        return [key for key, node in self.node.members().items() if key not in self.nodes and node.value is not None]
 
     def at(self, key: str, *path: str | int) -> Node:
         return self.nodes[key].at(*path) if key in self.nodes else self.node

@@ -196,9 +196,7 @@ def tagged(tag: str, variants: Mapping[str, Shape], default: str | None = None) 
 
 def is_misspelt(key: str, fields: Fields) -> bool:
     """Whether an absent key was already suggested in place of an unknown one."""
-    written = fields.node.value if isinstance(fields.node.value, dict) else {}
-    unknown = [name for name, node in written.items() if name not in fields.nodes and node.value is not None]
-    return any(did_you_mean(name.lower(), [key]) for name in unknown)
+    return any(did_you_mean(name.lower(), [key]) for name in fields.unknown)
 
 
 def value_of(build: Callable[..., Any], noun: str, keys: Mapping[str, Shape], *required: str) -> Shape:

@@ -128,7 +128,7 @@ _HINTS = {
     "output": 'Did you mean "outputs"?',
     "execute": "Code belongs to an entry of `tools`, which the task names with `tool: ID`.",
 }
-ANY_TASK = tagged(
+ANY_TASK: Shape = tagged(
     "type",
     {
         name: record(

@@ -28,8 +28,8 @@ def _turn(fields: Fields) -> ScriptedTurn:
     written = fields.nodes.keys() & {"tool_calls", "text", "output"}
     if not written or ("output" in written and len(written) > 1):
         raise InvalidError("a scripted turn needs one of `tool_calls`, `text` and `output`")
-    answer = {"text": to_json(fields["output"])} if "output" in fields else {}
-    return ScriptedTurn(**fields.pick("tool_calls", "text", "prompt") | answer)
+    text = to_json(fields["output"]) if "output" in fields else fields.get("text", "")
+    return ScriptedTurn(text=text, **fields.pick("tool_calls", "prompt"))
 
 
 def _call(tool: str, **given: Any) -> ScriptedCall:

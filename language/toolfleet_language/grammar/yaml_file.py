@@ -1,7 +1,7 @@
 """Reading YAML 1.2 into nodes, within limits.
 
-Only libyaml's events are used. It is some twenty times as fast as a parser in Python, and the meaning of scalars, aliases
-and merges is decided here, where their size can be counted before anything is expanded.
+Only libyaml's events are used. It is many times as fast as a parser in Python, and the meaning of scalars, aliases and
+merges is decided here, where their size can be counted before anything is expanded.
 """
 
 import math

@@ -9,6 +9,7 @@ from toolfleet_language.errors import TemplateError, did_you_mean
 from toolfleet_language.expressions.syntax import Slot, split
 from toolfleet_language.grammar.nodes import Fields, Node
 from toolfleet_language.loading.tool_entries import ToolEntries
+from toolfleet_language.references import template_references
 from toolfleet_language.values import as_text
 
 
@@ -43,6 +44,10 @@ class Catalog:
             scenarios=_merged(self.scenarios, file.get("scenarios", {}), ("tools", "agents")),
         )
 
+    def apart_from_input(self) -> "Catalog":
+        """Without the variables that only make sense for a run of its own workflow."""
+        return replace(self, env={name: value for name, value in self.env.items() if not _reads_input(value)})
+
     def borrowing(self, other: "Catalog") -> "Catalog":
         """With those definitions of `other` that this lacks. A borrowed agent keeps the tools that it had."""
         inherited = tuple(
@@ -62,6 +67,13 @@ class Catalog:
             profiles=_merged(other.profiles, self.profiles, ("bindings",)),
             scenarios=_merged(other.scenarios, self.scenarios, ("tools", "agents")),
         )
+
+
+def _reads_input(template: Template) -> bool:
+    try:
+        return any("input" in reference.path[:2] for reference in template_references(template))
+    except TemplateError:
+        return False  # Reported where templates are checked.
 
 
 def by_id(noun: str, entries: Iterable[Fields], outer: Mapping[str, Fields]) -> dict[str, Fields]:
@@ -90,7 +102,7 @@ def undefined(noun: str, name: str, known: Iterable[str]) -> str:
 
 
 def merged_env(outer: dict[str, Template], inner: dict[str, Template]) -> dict[str, Template]:
-    """`inner` over `outer`. Where a variable builds on its outer value, as in `{{ env.PATH }}:/x`, that is written in."""
+    """`inner` over `outer`. Where one builds on its outer value, as in `{{ env.PATH }}:/x`, that is written in."""
     return outer | {
         name: _built_on(name, outer[name], value) if name in outer else value for name, value in inner.items()
     }

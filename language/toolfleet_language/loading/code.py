@@ -39,6 +39,8 @@ class CodeReader:
         """The code that `execute` holds or names."""
         if named := CODE_PATH.fullmatch(node.text.strip()):
             return self.read_file(beside(node, named[1]), node, language)
+        if re.fullmatch(r"[\w./\\-]+", node.text.strip()):
+            raise node.refuse("`execute` must be code, or a path that ends in .py, .ts or .js")
         if (node, language) not in self._read:
             self._read[node, language] = self._inline(node, language or _guess_language(node.text))
         return self._read[node, language]

@@ -1,8 +1,8 @@
 """Finding the files of a project, and telling what each is."""
 
 import glob
+import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +27,9 @@ class Layout:
     tools: list[Fields] = field(default_factory=list)
     """The autoloaded ones, as `agents` are."""
     agents: list[Fields] = field(default_factory=list)
+    is_lone: bool = False
+    is_whole: bool = True
+    """Every file could be read."""
 
 
 def main_file(path: Path) -> Path:
@@ -34,7 +37,7 @@ def main_file(path: Path) -> Path:
     if not path.exists():
         raise DefinitionError([Problem(str(path), "there is no such file or folder")])
     if not path.is_dir():
-        return path.absolute()
+        return Path(os.path.abspath(path))  # noqa: PTH100
     found = next((path / name for name in PROJECT_FILES if (path / name).is_file()), None)
     if found is None:
         other = next((file for file in sorted(path.iterdir()) if file.suffix in YAML_SUFFIXES), "FILE.yaml")
@@ -45,28 +48,37 @@ def main_file(path: Path) -> Path:
                 )
             ]
         )
-    return found.absolute()
+    return main_file(found)
+
+
+def enclosing_project(file: Path) -> Path | None:
+    return next((folder for folder in file.parents if any((folder / name).is_file() for name in PROJECT_FILES)), None)
 
 
 def read_layout(path: Path, files: Files) -> Layout:
     document = files.document(path)
     if document.value is None and path.name in PROJECT_FILES:
         document = Node({}, document.source, 1)
-    if path.name not in PROJECT_FILES or (isinstance(document.value, dict) and "tasks" in document.value):
+    if path.name not in PROJECT_FILES or document.member("tasks"):
         workflow = workflow_file(document)
-        return Layout(Fields(document, {"name": workflow["id"], **workflow.pick("description", "version")}), [workflow])
+        return Layout(
+            Fields(document, {"name": workflow["id"], **workflow.pick("description", "version")}),
+            [workflow],
+            is_lone=True,
+        )
     layout = Layout(PROJECT.read(document, path.name))
     layout.project.setdefault("name", id_from_name(path.parent.resolve().name))
     listed = dict.fromkeys(
         file for entry in layout.project.get("workflows", ()) for file in _matches(entry["path"], entry.node)
     )
-    for file in listed:
-        with suppress(ReportedError):
-            layout.workflows.append(workflow_file(files.document(file)))
-    for file in dict.fromkeys(_autoloaded(layout.project)):
-        if file not in listed and file.name not in PROJECT_FILES:
-            with suppress(ReportedError):
+    for file in dict.fromkeys([*listed, *_autoloaded(layout.project)]):
+        try:
+            if file in listed:
+                layout.workflows.append(workflow_file(files.document(file)))
+            elif file.name not in PROJECT_FILES:
                 _add(layout, files.document(file))
+        except ReportedError:
+            layout.is_whole = False
     return layout
 
 
@@ -99,7 +111,9 @@ def _glob(folder: Path, pattern: str) -> list[Path]:
     # Unlike Path.glob, this passes over hidden files, such as an editor's copies.
     paths = (Path(name) for name in sorted(glob.glob(pattern, root_dir=folder, recursive=True)))  # noqa: PTH207
     found = (
-        folder / path for path in paths if path.suffix.lower() in YAML_SUFFIXES and "node_modules" not in path.parts
+        Path(os.path.normpath(folder / path))
+        for path in paths
+        if path.suffix.lower() in YAML_SUFFIXES and "node_modules" not in path.parts
     )
     return [path for path in found if path.is_file()]
 

@@ -2,7 +2,7 @@
 
 import shlex
 
-from toolfleet_language.checks.templates import CALL_NAMES, Place, check_expression, check_templates
+from toolfleet_language.checks.templates import CALL_NAMES, Place, check_expression, check_literal, check_templates
 from toolfleet_language.definitions.agents import McpServer
 from toolfleet_language.grammar.nodes import Fields
 from toolfleet_language.loading.catalog import Catalog
@@ -28,7 +28,7 @@ def mcp_server(fields: Fields, catalog: Catalog, reader: CodeReader) -> McpServe
         fields.at(key).complain(f"`{key}` holds only in a sandbox. Give the server `requirements` or `image`.")
     for key in ("args", "env", "url", "headers"):
         check_templates(fields.nodes.get(key), Place(CALL_NAMES, secrets=True))
-    check_templates(fields.nodes.get("command"), None)
+    check_literal(fields.nodes.get("command"))
     check_expression(fields, "approval", Place(CALL_NAMES, (catalog.env,)))
     requirements = fields.get("requirements", ())
     check_requirements("python", requirements, fields.at("requirements"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from toolfleet_language.checks.templates import Place, check_templates
+from toolfleet_language.checks.templates import Place, check_literal, check_templates
 from toolfleet_language.definitions.agents import Model
 from toolfleet_language.grammar.agents import PROVIDER
 from toolfleet_language.grammar.nodes import Fields, Node, ReportedError
@@ -65,7 +65,7 @@ def _model(fields: Fields, preparer: Preparer) -> Model:
     provider, name = fields.need("provider"), fields.need("model")
     for key in ("model", "api_key", "api_url"):
         check_templates(fields.nodes.get(key), _MODEL_PLACE)
-    check_templates(fields.nodes.get("params"), None)
+    check_literal(fields.nodes.get("params"))
     if provider == "openai-compatible" and "api_url" not in fields.nodes:
         raise fields.node.refuse("an openai-compatible model needs `api_url`, such as http://127.0.0.1:8080/v1")
     if not fields.get("api_url", "{{").startswith(("http://", "https://", "{{")):

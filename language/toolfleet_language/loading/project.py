@@ -1,84 +1,68 @@
 """A project, read and checked, with what its bundle leaves out: the definitions that no workflow uses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from toolfleet_language.checks.project import check_test_names, check_workflows
+from toolfleet_language.checks.project import check_workflows
 from toolfleet_language.checks.templates import check_tool_templates
+from toolfleet_language.checks.testing import check_test_names
 from toolfleet_language.definitions.bundle import Bundle, Workflow
-from toolfleet_language.definitions.testing import Scenario
 from toolfleet_language.grammar.nodes import Fields, Node, ReportedError, Source
-from toolfleet_language.limits import Limits
 from toolfleet_language.loading.catalog import Catalog, by_id, undefined
-from toolfleet_language.loading.layout import Layout, main_file, read_layout
+from toolfleet_language.loading.layout import enclosing_project, read_layout
 from toolfleet_language.loading.loader import Loader
+from toolfleet_language.loading.mcp_servers import mcp_server
 from toolfleet_language.loading.models import chosen_models
+from toolfleet_language.loading.profiles import profile_bindings
 from toolfleet_language.loading.reach import Reach
+from toolfleet_language.loading.scenarios import with_parents_scenarios
 from toolfleet_language.loading.tools import has_code
-from toolfleet_language.loading.workflows import Built, build_workflow
-from toolfleet_language.preparer import Preparer
-from toolfleet_language.runnable import reachable
+from toolfleet_language.loading.workflows import build_workflow
 
 
 class Project:
-    """Raises `DefinitionError` when it is made, if anything is wrong."""
+    """Making one raises `DefinitionError` if anything is wrong."""
 
-    def __init__(
-        self,
-        path: Path,
-        preparer: Preparer,
-        profile: str | None,
-        limits: Limits,
-        class_files: Sequence[tuple[Path, str]],
-    ) -> None:
-        file = main_file(path)
-        self.loader = Loader(file.parent, preparer, profile, limits)
+    def __init__(self, file: Path, loader: Loader, class_files: Sequence[tuple[Path, str]]) -> None:
+        self.loader = loader
         try:
-            self.layout = read_layout(file, self.loader.files)
+            self.layout = read_layout(file, loader.files)
         except ReportedError:
-            self.loader.finish()
+            loader.finish()
             raise
-        self.shared = self._shared_catalog(self.layout, class_files)
+        shared = self._shared_catalog(class_files)
         files = by_id("workflow", self.layout.workflows, {})
-        self.loader.workflow_ids |= files.keys()
+        loader.workflow_ids |= files.keys()
         self.built = [
-            build_workflow(fields, Reach(self.loader, self.shared.extended(fields, self.loader.entries)))
-            for fields in files.values()
+            build_workflow(each, Reach(loader, shared.extended(each, loader.entries))) for each in files.values()
         ]
-        check_workflows(self.built)
-        self._check_unused()
-        self._check_profile()
-        if not self.loader.files.problems or self.built:
-            check_test_names(self.built, self.loader.entries.builtin_paths)
-        self.loader.finish()
-
-    @property
-    def catalogs(self) -> list[Catalog]:
+        self.catalogs = [shared] * (not self.layout.is_lone) + [built.reach.catalog for built in self.built]
         """The project's, then each workflow's. A lone file's workflow is its project."""
-        own = [built.reach.catalog for built in self.built]
-        return (
-            own
-            if self.layout.project.node is (self.built[0].file.node if self.built else None)
-            else [self.shared, *own]
-        )
+        self.workflows = with_parents_scenarios(self.built)
+        self._check(file)
+        loader.finish()
 
-    def bundle(self, built: Sequence[Built]) -> Bundle:
+    def bundle(self, workflows: Mapping[str, Workflow]) -> Bundle:
         defaults = (chosen_models(None, catalog, self.loader.preparer) for catalog in self.catalogs)
         return Bundle(
             project=self.layout.project["name"],
-            workflows=_with_parents_scenarios({each.workflow.id: each.workflow for each in built}),
+            workflows=dict(workflows),
             profile=self.loader.profile,
             **self.layout.project.pick("description", "version"),
             default_model=next(filter(None, defaults), ()),
         )
 
-    def _shared_catalog(self, layout: Layout, class_files: Sequence[tuple[Path, str]]) -> Catalog:
-        entries = self.loader.entries
+    def everything(self, nearest: Catalog | None = None) -> Catalog:
+        """All that the project defines, wherever it does, for use outside its workflows."""
+        first = (nearest or self.catalogs[0]).apart_from_input()
+        return reduce(Catalog.borrowing, map(Catalog.apart_from_input, self.catalogs), first)
+
+    def _shared_catalog(self, class_files: Sequence[tuple[Path, str]]) -> Catalog:
+        layout, entries = self.layout, self.loader.entries
         autoloaded = Catalog(
-            Fields(layout.project.node),
+            defaults=Fields(layout.project.node),
             tools=entries.resolve_all(layout.tools, {}),
             agents=by_id("agent", layout.agents, {}),
         )
@@ -90,45 +74,45 @@ class Project:
         node = Node({}, Source(path.absolute(), files.name(path.absolute()), files.problems), 1)
         return Fields(node, {"execute": text}, {"execute": Node(text, node.source, 1, text)})
 
-    def _check_unused(self) -> None:
-        tools = {id(fields) for built in self.built for fields in built.reach.tool_fields.values()}
-        agents = {id(fields) for built in self.built for fields in built.reach.agent_fields.values()}
-        for catalog in reversed(self.catalogs):
-            for tool in catalog.tools.values():
-                if id(tool) not in tools and has_code(tool):
-                    tools.add(id(tool))
-                    check_tool_templates(tool, None)
-                    with suppress(ReportedError):
-                        self.loader.builder.check(tool)
-            chosen_models(catalog.models, catalog, self.loader.preparer)
-        for catalog in self.catalogs:
-            for name, agent in catalog.agents.items():
-                if id(agent) not in agents:
-                    agents.add(id(agent))
-                    with suppress(ReportedError):
-                        Reach(self.loader, self.everything(catalog)).agent(name, agent.node)
-
-    def everything(self, nearest: Catalog | None = None) -> Catalog:
-        """All that the project defines, wherever it does."""
-        catalog = nearest or self.catalogs[0]
-        for other in self.catalogs:
-            catalog = catalog.borrowing(other)
-        return catalog
-
-    def _check_profile(self) -> None:
-        known = {name for catalog in self.catalogs for name in catalog.profiles}
-        if self.loader.profile not in {"default", *known}:
-            self.loader.files.problems.add(
-                self.layout.project.node.source.name, 0, undefined("profile", self.loader.profile, known)
+    def _check(self, file: Path) -> None:
+        problems, profile = self.loader.files.problems, self.loader.profile
+        check_workflows(self.built)
+        self._check_unused_tools()
+        self._check_unused_agents()
+        if self.layout.is_whole:
+            check_test_names(self.built, self.catalogs, self.loader.entries.builtin_paths)
+        profile_bindings(self.catalogs[0].profiles, profile)
+        profiles = {name for catalog in self.catalogs for name in catalog.profiles}
+        if profile not in {"default", *profiles}:
+            problems.add(file.name, 0, undefined("profile", profile, profiles))
+        if self.layout.is_lone and problems.mention("is not defined") and (folder := enclosing_project(file)):
+            problems.add(
+                file.name,
+                0,
+                f"a file that is named by itself sees nothing of the project around it. To use that, name the folder"
+                f" {folder}, with --workflow {self.layout.project['name']} to run it.",
             )
 
+    def _check_unused_tools(self) -> None:
+        used = {id(tool) for built in self.built for tool in built.reach.tool_fields.values()}
+        tools = {id(tool): tool for catalog in self.catalogs for tool in catalog.tools.values()}
+        for tool in (tool for key, tool in tools.items() if key not in used and has_code(tool)):
+            check_tool_templates(tool, None)
+            with suppress(ReportedError):
+                self.loader.builder.check(tool)
 
-def _with_parents_scenarios(workflows: dict[str, Workflow]) -> dict[str, Workflow]:
-    """A child run shares its parent's scenario, so each workflow gets the mocks and scripts of those that can start it."""
-    scenarios = {name: dict(workflow.scenarios) for name, workflow in workflows.items()}
-    for parent in workflows.values():
-        for child in reachable(workflows, parent.id)[1:] if parent.scenarios else ():
-            for name, theirs in parent.scenarios.items():
-                own = scenarios[child.id].get(name, Scenario())
-                scenarios[child.id][name] = Scenario(theirs.tools | own.tools, theirs.agents | own.agents)
-    return {name: replace(workflow, scenarios=scenarios[name]) for name, workflow in workflows.items()}
+    def _check_unused_agents(self) -> None:
+        """And models and MCP servers. A project's agent may count on what a workflow defines."""
+        checked = {id(agent) for built in self.built for agent in built.reach.agent_fields.values()}
+        for catalog in self.catalogs:
+            chosen_models(catalog.models, catalog, self.loader.preparer)
+            unused = [agent for agent in catalog.agents.values() if id(agent) not in checked]
+            servers = [server for server in catalog.mcps.values() if id(server) not in checked]
+            checked.update(map(id, [*unused, *servers]))
+            reach = Reach(self.loader, self.everything(catalog) if unused else catalog)
+            for agent in unused:
+                with suppress(ReportedError):
+                    reach.agent(agent["id"], agent.node)
+            for server in servers:
+                with suppress(ReportedError):
+                    mcp_server(server, catalog, self.loader.reader)

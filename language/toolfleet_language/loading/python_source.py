@@ -37,7 +37,7 @@ def defines(text: str, name: str) -> bool:
 
 def tool_classes(tree: ast.Module) -> dict[str, str | None]:
     """The classes that can be called as tools, each with its `name` if that is a literal."""
-    family, runnable = {"ScriptTool"}, set()
+    family = {"ScriptTool"}
     names: dict[str, str | None] = {}
     for node in tree.body:
         if isinstance(node, ast.ImportFrom):
@@ -49,8 +49,7 @@ def tool_classes(tree: ast.Module) -> dict[str, str | None]:
         # A base that was imported may be a ScriptTool too.
         if bases & family or (bases and executes and _literal_name(node)):
             family.add(node.name)
-            if executes or bases & runnable:
-                runnable.add(node.name)
+            if executes or bases & names.keys():
                 names[node.name] = _literal_name(node)
     return names
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from toolfleet_language.checks.templates import check_tool_templates
+from toolfleet_language.checks.templates import UNKNOWN, check_agent_templates, check_tool_templates
 from toolfleet_language.definitions.agents import Action, Agent, AgentTool
 from toolfleet_language.definitions.tools import Tool
 from toolfleet_language.errors import did_you_mean
@@ -70,7 +70,7 @@ class Reach:
         """The agent without tools that answers a `prompt` task."""
         if task_id in self.catalog.agents:
             raise task.node.refuse(
-                f'a `prompt` task cannot share the id "{task_id}" with an agent. Did you mean to add `agent: {task_id}`?'
+                f"a `prompt` task cannot share its id with an agent. Rename it, or add `agent: {task_id}`."
             )
         self.agent_fields[task_id] = Fields(
             task.node, task.pick("instructions"), {key: task.at(key) for key in task.pick("instructions")}
@@ -116,6 +116,7 @@ class Reach:
         return tool
 
     def _agent(self, fields: Fields) -> Agent:
+        check_agent_templates(fields, UNKNOWN)
         servers = []
         for server in by_id("MCP server", fields.get("mcps", ()), self.catalog.mcps).values():
             with suppress(ReportedError):
@@ -159,7 +160,8 @@ class Reach:
         own = Fields(entry.node, entry, entry.nodes)
         own.pop("with", None)
         target = own.get("id", own.get("use"))
-        if not (callee := CALLEE.fullmatch(target if isinstance(target, str) else "")):
+        callee = CALLEE.fullmatch(target) if isinstance(target, str) else None
+        if callee is None:
             if own.keys() == {"id"} and "/" not in own["id"]:
                 return [AgentTool("tool", self.tool(own["id"], entry.node).id, fixed)]
             resolved = self.loader.entries.resolve_all([own], self.catalog.tools)

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from toolfleet_language.checks.templates import Place, check_expression, check_templates
+from toolfleet_language.checks.templates import Place, check_expression, check_literal, check_templates
 from toolfleet_language.definitions.bundle import Schedule, SignalTrigger, WebhookTrigger
 from toolfleet_language.definitions.common import Template
 from toolfleet_language.grammar.nodes import Fields
@@ -32,7 +32,7 @@ def schedule(fields: Fields) -> Schedule:
         fields.at("cron").complain(
             f'"{written}" is not a cron expression ({reason}). Write it as "30 9 * * 1-5" or "@daily".'
         )
-    check_templates(fields.nodes.get("input"), None, " Tasks can read the time as run.scheduled_at.")
+    check_literal(fields.nodes.get("input"), " Tasks can read the time as run.scheduled_at.")
     with fields.at("timezone").blamed():
         time_zone(fields.get("timezone", "UTC"))
     return Schedule(cron, **fields.pick("timezone", "input", "overlap"))
@@ -43,7 +43,7 @@ def trigger(fields: Fields, env: dict[str, Template]) -> SignalTrigger | Webhook
     check_expression(fields, "filter", place)
     check_templates(fields.nodes.get("input"), place)
     if fields["type"] == "signal":
-        check_templates(fields.nodes.get("name"), None)
+        check_literal(fields.nodes.get("name"))
         return SignalTrigger(name=fields.need("name"), **fields.pick("filter", "input"))
     check_templates(fields.nodes.get("dedupe_key"), place)
     check_templates(fields.nodes.get("secret"), Place(frozenset({"env"}), secrets=True))

@@ -27,6 +27,19 @@ class TaskBuilder:
 
     def __init__(self, reach: Reach, tasks: Sequence[Fields]) -> None:
         self._reach = reach
+        self._makers: dict[str, Callable[[Fields, Keys], Task]] = {
+            "basic": self._basic,
+            "aggregate": self._aggregate,
+            "composite": self._composite,
+            "parallel": self._parallel,
+            "collection": self._collection,
+            "router": self._router,
+            "loop": self._loop,
+            "wait": self._wait,
+            "signal": self._signal,
+            "approval": self._approval,
+            "fail": self._fail,
+        }
         self._taken = {task["id"] for task in all_tasks(tasks) if "id" in task}
         self._counts: Counter[str] = Counter()
         self.fields: dict[str, Fields] = {}
@@ -35,15 +48,14 @@ class TaskBuilder:
 
     def build(self, fields: Fields, inherited: Keys) -> Task:
         keys = {"id": self._id(fields), **_common_keys(fields), **_handed_down(fields, inherited)}
+        kind = fields.get("type", "basic")
         if "compensate" in fields:
             # What configures the task's own tool is not meant for the one that undoes it.
-            keys["compensate"] = self.build(
-                fields["compensate"],
-                _handed_down(fields, inherited) if "type" in fields and fields["type"] != "basic" else inherited,
-            )
-        make: Callable[[Fields, Keys], Task] = getattr(self, f"_{fields.get('type', 'basic')}")
+            handed = inherited if kind == "basic" else _handed_down(fields, inherited)
+            keys["compensate"] = self.build(fields["compensate"], handed)
+
         try:
-            return make(fields, keys)
+            return self._makers[kind](fields, keys)
         except ReportedError:
             self.faulty.add(keys["id"])
             return kinds.AggregateTask(**keys)
@@ -77,7 +89,8 @@ class TaskBuilder:
             )
         if kind == "tool":
             self._reach.tool(name, fields.at(key))
-            return kinds.ToolTask(**keys | {"with_": {} if fields.get("with") is None else fields["with"]}, tool=name)
+            keys["with_"] = {} if keys.get("with_") is None else keys["with_"]
+            return kinds.ToolTask(**keys, tool=name)
         if kind == "workflow":
             return kinds.WorkflowTask(**keys, workflow=self._reach.workflow(name, fields.at(key)))
         agent = (
@@ -193,9 +206,7 @@ def _callee(fields: Fields) -> tuple[str, str, str]:
         return given[0], fields.need(given[0]), given[0]
     if "prompt" in fields.nodes:
         return "prompt", "", "prompt"
-    if len(fields.nodes) < len(fields.node.value) and any(
-        node.value is not None for key, node in fields.node.value.items() if key not in fields.nodes
-    ):
+    if fields.unknown:
         raise ReportedError  # An unknown key was reported, and is the likely cause.
     hint = " For a task that only has `outputs`, add `type: aggregate`." if "outputs" in fields else ""
     raise fields.node.refuse(f"a task needs `tool`, `agent`, `workflow`, `prompt` or a `type`.{hint}")

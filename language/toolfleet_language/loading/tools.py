@@ -178,7 +178,5 @@ def _entry_point(code: Code, node: Node, tool_id: str | None) -> str | None:
     if len(matching) > 1:
         raise node.refuse(f"the code has several tools. Name one, as in `execute: {code.entry}:{matching[0]}`.")
     if not matching and not python_source.defines(text, "run"):
-        raise node.refuse(
-            "the code has no function `run` and no ScriptTool class. Write `def run(input):`, or name a .py, .ts or .js file."
-        )
+        raise node.refuse("the code has no function `run` and no ScriptTool class. Write `def run(input):`.")
     return matching[0] if matching else None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from toolfleet_language.checks.templates import check_expression_syntax
+from toolfleet_language.checks.templates import UNKNOWN, check_source
 from toolfleet_language.definitions.bundle import Workflow
 from toolfleet_language.definitions.testing import Scenario, Test
 from toolfleet_language.grammar.nodes import Fields, ReportedError
@@ -77,5 +77,5 @@ def _tests(file: Fields, catalog: Catalog) -> tuple[Test, ...]:
         keys = fields.pick("scenario", "profile", "input", "signals", "approvals", "expect")
         tests[test_id] = Test(test_id, **keys, where=fields.node.where)
         for index, expression in enumerate(tests[test_id].expect.asserts):
-            check_expression_syntax(expression, fields.at("expect", "assert", index))
+            check_source(expression, fields.at("expect", "assert", index), UNKNOWN)
     return tuple(tests.values())
