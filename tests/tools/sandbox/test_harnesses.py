@@ -163,6 +163,12 @@ def test_a_file_may_have_the_name_of_a_module_that_it_imports(bare):
     assert output_of(call(bare, code, 2028)) is True
 
 
+def test_a_file_that_was_left_open_is_written_out(bare, tmp_path):
+    code = python("kept = []\ndef run(path):\n    kept.append(open(path, 'w'))\n    kept[0].write('all of it')")
+    output_of(call(bare, code, str(tmp_path / "out")))
+    assert (tmp_path / "out").read_text() == "all of it"
+
+
 def test_python_results_are_converted(bare):
     code = python(
         """

@@ -83,7 +83,7 @@ def _yield_to_supervisor(settings: Settings) -> None:
         # When memory runs out, the supervisor must live to say so.
         with open("/proc/self/oom_score_adj", "wb") as file:
             file.write(b"1000")
-    elif os.getppid() == 1:
+    elif settings.is_isolated:
         import resource
 
         # A backstop for forks that outrun the watchdog. It is loose because all of a user's sandboxes may share it.

@@ -108,7 +108,8 @@ function failure(error, call) {
   const chain = [];
   for (let cause = error; cause instanceof Error && !chain.includes(cause); cause = cause.cause) chain.push(cause);
   const traceback = inUserTerms(chain.map((cause) => cause.stack ?? String(cause)).join("\nCaused by: "), call);
-  const message = inUserTerms(String(error.message), call);
+  // "fetch failed" says nothing without its cause.
+  const message = inUserTerms(chain.map((cause) => cause.message).join(": "), call);
   if (error instanceof PermanentError) return { ending: "permanent", message, traceback };
   if (error instanceof RetryableError) return { ending: "retryable", message, traceback };
   const isMissing = /--cached-only|not a dependency|not prefixed with|Could not find npm package/.test(message);

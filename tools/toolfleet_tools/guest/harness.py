@@ -1,6 +1,7 @@
 """Runs one call of a Python tool, in the supervisor's child."""
 
 import builtins
+import gc
 import io
 import json
 import os
@@ -61,10 +62,9 @@ def serve(settings: Settings) -> None:
     if request is None:
         return
     call, (input, state) = request
+    gc.freeze()  # from here on, the collector sees only what the tool makes
     outcome = _perform(call, input, state, settings)
-    with suppress(OSError, ValueError):  # the tool may have closed them
-        sys.stdout.flush()
-        sys.stderr.flush()
+    _flush_files()
     if os.getpid() == pid:  # a process that the tool forked has no say
         header = {"ending": outcome.ending, "message": outcome.message, "traceback": outcome.traceback}
         wire.write_all(REPLY_FD, wire.pack(header, outcome.output, outcome.state))
@@ -91,6 +91,15 @@ def _import_ahead(modules: list[str] | tuple[str, ...]) -> None:
     for module in modules:
         with suppress(Exception):  # if the tool does import it, it gets the error with its own line
             __import__(module)
+
+
+def _flush_files() -> None:
+    """What Python does at exit for files that were left open. The tool is killed as soon as it has replied."""
+    buffered = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+    for file in [each for each in gc.get_objects() if type(each) in buffered]:
+        with suppress(OSError, ValueError):  # it is closed
+            if file.writable():
+                file.flush()
 
 
 def _perform(call: dict[str, Any], input: bytes, state: bytes, settings: Settings) -> Outcome:

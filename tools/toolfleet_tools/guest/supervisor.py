@@ -187,14 +187,13 @@ def _signal_pipe() -> int:
 
 def main() -> None:
     settings = Settings(*json.loads(sys.argv[1]))
-    is_isolated = os.getpid() == 1
     if sys.platform == "linux":
         from . import privileges
 
-        if is_isolated and os.geteuid() == 0:
+        if settings.is_isolated and os.geteuid() == 0:
             privileges.shed_root(settings.writable, settings.readable)
     supervisor = Supervisor(settings)
-    if is_isolated:
+    if settings.is_isolated:
         privileges.hide_from_children()
     supervisor.serve()
     os._exit(0)

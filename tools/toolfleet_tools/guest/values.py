@@ -19,7 +19,7 @@ def _plain(value: Any, path: str) -> Any:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
-        return value if value - value == 0 else None
+        return value if abs(value) <= sys.float_info.max else None
     if isinstance(value, dict):
         return {_plain(key, path): _plain(item, f"{path}[{key!r}]") for key, item in value.items()}
     if isinstance(value, (list, tuple)):

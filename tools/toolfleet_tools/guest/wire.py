@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     cpus: float
     value_bytes: int
     log_bytes: int
+    is_isolated: bool
     needs_watchdog: bool
     """Nothing outside enforces the limits."""
     adoptable: bool

@@ -25,7 +25,7 @@ def open_bare(options: SandboxOptions) -> ProcessBackend:
         )
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         env["PATH"] = os.pathsep.join((os.environ.get("PATH", os.defpath), str(deno.parent)))
-        argv = launch.command(plan, places, options.limits, record=record)
+        argv = launch.command(plan, places, options.limits, is_isolated=False, has_cgroup=False, record=record)
         process = start_process(argv, env | launch.variables(plan, places), scratch, stdio, record)
         return process, process.pid
 

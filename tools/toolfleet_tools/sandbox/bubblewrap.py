@@ -40,7 +40,7 @@ class _Bubblewrap:
         places = Places()
         argv = [*self._base, *self._tree(plan), "--chdir", "/"]
         argv += [] if plan.environment.network == "full" else ["--unshare-net"]
-        command = launch.command(plan, places, self._options.limits, record=record)
+        command = launch.command(plan, places, self._options.limits, is_isolated=True, has_cgroup=False, record=record)
         env = launch.RUNTIME_VARIABLES | launch.variables(plan, places)
         ours, theirs = socket.socketpair()
         with ours, ours.makefile("rb") as report:

@@ -87,8 +87,10 @@ def variables(plan: Plan, places: Places) -> dict[str, str]:
     }
 
 
-def command(plan: Plan, places: Places, limits: Limits, *, record: int | None = None) -> list[str]:
-    """`record` is for a supervisor that no engine looks after: it watches its own limits and dies with its worker."""
+def command(
+    plan: Plan, places: Places, limits: Limits, *, is_isolated: bool, has_cgroup: bool, record: int | None = None
+) -> list[str]:
+    """`record` is for a supervisor that no engine looks after, which therefore ends with its worker."""
     environment = plan.environment
     is_python = environment.language == "python"
     layer = environment.layer
@@ -105,7 +107,8 @@ def command(plan: Plan, places: Places, limits: Limits, *, record: int | None = 
         cpus=environment.cpus,
         value_bytes=limits.value_bytes,
         log_bytes=limits.log_bytes,
-        needs_watchdog=record is not None,
+        is_isolated=is_isolated,
+        needs_watchdog=not has_cgroup,
         adoptable=record is None and not plan.pipes,
         record=record,
     )

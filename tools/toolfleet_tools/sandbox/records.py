@@ -20,10 +20,11 @@ from toolfleet_tools.sandbox.backend import GRACE_SECONDS
 
 class Records:
     def __init__(self, parent: Path, installation: str) -> None:
-        self._folder = parent / hashlib.sha256(installation.encode()).hexdigest()[:16]
+        self._parent = parent
+        self._prefix = f"{hashlib.sha256(installation.encode()).hexdigest()[:16]}-"
 
     def folder(self, container_id: str) -> Path:
-        return self._folder / container_id
+        return self._parent / f"{self._prefix}{container_id}"
 
     def create(self, container_id: str, worker: str) -> FileIO:
         """The locked record, for the supervisor to inherit."""
@@ -34,9 +35,10 @@ class Records:
         return record
 
     def owners(self) -> Iterator[tuple[str, str]]:
-        for path in self._folder.glob("*/record"):
-            if lines := self._lines(path.parent.name):
-                yield bytes.fromhex(lines[0]).decode(), path.parent.name
+        for path in self._parent.glob(f"{self._prefix}*"):
+            container_id = path.name.removeprefix(self._prefix)
+            if lines := self._lines(container_id):
+                yield bytes.fromhex(lines[0]).decode(), container_id
 
     def was_unused(self, container_id: str) -> bool:
         return "unused" in self._lines(container_id)

@@ -1,6 +1,7 @@
 """Creating, finding and removing containers."""
 
 import re
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
@@ -33,11 +34,18 @@ class DockerBackend:
             self._api = connect()
             self._info = self._api.info()
         self.engine = "docker-" + re.sub("[^a-z0-9]", "", self._info["ID"].lower())[:32]
+        # A rootless engine may have none, and then drops limits with only a warning.
+        self._has_cgroups = all(self._info.get(each) for each in ("MemoryLimit", "PidsLimit", "CpuCfsQuota"))
         if options.runtime and options.runtime not in (known := self._info["Runtimes"]):
             self._api.close()
             raise UnavailableError(f'The Docker engine has no runtime "{options.runtime}". It has: {", ".join(known)}.')
 
     def launch(self, plan: Plan) -> Box:
+        if (plan.gate or plan.pipes) and sys.platform != "linux":  # sockets and pipes do not cross into its machine
+            raise InvalidError(
+                "Host lists, `http` and `postgres` resources without `network: full`, and sandboxed MCP servers "
+                "are unsupported on Docker unless the worker runs on Linux."
+            )
         base = images.base_of(plan.environment, self._options.cache_dir, self._info["Architecture"])
         config = self._config(plan, base)
         with reaching_engine():
@@ -108,7 +116,9 @@ class DockerBackend:
         variables = base.variables | launch.variables(plan, base.places)
         return {
             "Image": base.image,
-            "Entrypoint": launch.command(plan, base.places, options.limits),
+            "Entrypoint": launch.command(
+                plan, base.places, options.limits, is_isolated=True, has_cgroup=self._has_cgroups
+            ),
             "Cmd": [],
             "Env": [f"{name}={value}" for name, value in variables.items()],
             "WorkingDir": "/",
@@ -150,7 +160,7 @@ class DockerBackend:
             "Init": False,
             "Memory": environment.memory,
             "MemorySwap": environment.memory,
-            "NanoCpus": int(min(environment.cpus, self._info["NCPU"]) * 1e9),
+            "NanoCpus": int(min(environment.cpus, self._info["NCPU"]) * 1e9) if self._has_cgroups else 0,
             "PidsLimit": PROCESS_LIMIT,
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "LogConfig": {"Type": "json-file", "Config": {"max-size": str(log_bytes), "max-file": "2"}},
