@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from toolfleet_language.definitions.common import Json, Template
 from toolfleet_language.errors import InvalidError, MissingSecretError, TemplateError
+from toolfleet_language.expressions.data import MissingNameError
 from toolfleet_language.limits import MIB
 from toolfleet_language.templates import Scope, as_text, render
 from toolfleet_language.values import read_text
@@ -48,7 +49,7 @@ class Environment(_Unlisted):
         """The secret values read so far."""
 
     def render(self, template: Template, scope: Scope) -> Json:
-        return render(template, _with_env(self, scope))
+        return self._render(template, self, scope)
 
     def variables(self) -> dict[str, str]:
         """A container's variables. Those of the last layer that read secrets are only aliases, and are left out."""
@@ -61,6 +62,21 @@ class Environment(_Unlisted):
                 with contextlib.suppress(SecretOutOfReachError):
                     variables[name] = public[name]
         return {name: "" if value is None else as_text(value) for name, value in variables.items()}
+
+    def _render(self, template: Template, env: Mapping[str, Json], scope: Scope) -> Json:
+        try:
+            return render(template, ChainMap({"env": env}, scope))  # type: ignore[arg-type]
+        except TemplateError as error:
+            if not self.used_secrets:
+                raise
+            expression, _, reason = str(error).partition("}}: ")
+            only_names = isinstance(error, MissingNameError) and not any(each in reason for each in self.used_secrets)
+            reason = (
+                reason
+                if only_names
+                else "it fails on the values that it was given. They may be secret, and are not shown."
+            )
+            raise type(error)(f"{expression}}}}}: {reason}") from None
 
     def _find(self, name: str, first_layer: int = 0) -> Json:
         for depth in range(first_layer, len(self._layers)):
@@ -77,7 +93,7 @@ class Environment(_Unlisted):
             env = _Unlisted(lambda other: self._find(other, depth + 1 if other == name else 0))
             self._rendering.add(entry)
             try:
-                self._rendered[entry] = render(declared[name], _with_env(env, scope))
+                self._rendered[entry] = self._render(declared[name], env, scope)
             finally:
                 self._rendering.remove(entry)
         return self._rendered[entry]
@@ -98,10 +114,6 @@ class Environment(_Unlisted):
         if value:
             self.used_secrets.add(value)
         return value
-
-
-def _with_env(env: Mapping[str, Json], scope: Scope) -> Scope:
-    return ChainMap({"env": env}, scope)  # type: ignore[arg-type]
 
 
 def read_dotenv(path: Path) -> dict[str, str]:

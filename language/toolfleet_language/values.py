@@ -35,7 +35,9 @@ def to_json(value: Json) -> str:
 def from_json(text: str | bytes) -> Json:
     try:
         return msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+    except RecursionError:
+        raise InvalidError("nested too deeply") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise InvalidError(f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
 
 

@@ -10,7 +10,7 @@ from toolfleet_language.values import shown
 CONSTANTS = frozenset({"true", "false", "none", "null", "True", "False", "None"})
 _OPERATOR_WORDS = frozenset({"and", "or", "not", "if", "else", "in", "is"})
 _LONGEST_EXPRESSION = 20_000
-_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_STRING = r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?"""
 _STRING_OR_BRACE = re.compile(_STRING + r"|[{}]", re.DOTALL)
 _TOKEN = re.compile(_STRING + r"|(?:tasks|headers)\.[\w-]+|\w+|\s+|.", re.DOTALL)
 _PATH = re.compile(r"\.?((?:(?:tasks|headers)\.[\w-]+|[^\W\d]\w*)(?:\.[^\W\d]\w*)*)")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from toolfleet_language.definitions.common import Json, Schema
@@ -21,6 +21,8 @@ class Shape:
     read: Callable[[Node, str], Any]
     """Takes the node and what to call it. Raises `ReportedError` if nothing can be made of it."""
     schema: Schema
+    reads_empty: bool = False
+    """A key that is left empty counts as absent, unless this is set."""
 
 
 def mismatch(node: Node, label: str, wanted: str) -> ReportedError:
@@ -147,7 +149,12 @@ def then(shape: Shape, convert: Callable[[Any], Any]) -> Shape:
         with node.blamed():
             return convert(value)
 
-    return Shape(read, shape.schema)
+    return replace(shape, read=read)
+
+
+def may_be_empty(items: Shape) -> Shape:
+    """A list whose absence allows more than having no entries does."""
+    return Shape(lambda node, label: () if node.value is None else items.read(node, label), items.schema, True)
 
 
 def as_key(key: str, shape: Shape) -> Shape:
@@ -156,7 +163,7 @@ def as_key(key: str, shape: Shape) -> Shape:
 
 
 def record(noun: str, keys: Mapping[str, Shape], *required: str, hints: Mapping[str, str] = {}) -> Shape:
-    """A mapping with known keys, read as `Fields`. A key left empty is absent, unless it takes any JSON."""
+    """A mapping with known keys, read as `Fields`."""
 
     def read(node: Node, label: str) -> Fields:
         if not isinstance(node.value, dict):
@@ -166,7 +173,7 @@ def record(noun: str, keys: Mapping[str, Shape], *required: str, hints: Mapping[
             if key not in keys:
                 hint = f" {hints[key]}" if key in hints else did_you_mean(key.lower(), keys)
                 child.complain(f'{noun} has no key "{key}".{hint or " Its keys are: " + ", ".join(keys) + "."}')
-            elif child.value is not None or keys[key] is JSON:
+            elif child.value is not None or keys[key].reads_empty:
                 fields.nodes[key] = child
                 with suppress(ReportedError):
                     fields[key] = keys[key].read(child, f"`{key}`")
@@ -208,9 +215,11 @@ def value_of(build: Callable[..., Any], noun: str, keys: Mapping[str, Shape], *r
 
 TEXT = Shape(_text, {"type": ["string", "number", "boolean"]})
 FLAG = Shape(_flag, {"type": "boolean"})
-JSON = Shape(lambda node, label: node.plain(), {})
+JSON = Shape(lambda node, label: node.plain(), {}, reads_empty=True)
 MAPPING = Shape(_template_mapping, {"type": "object"})
-EXPRESSION = Shape(_expression, {"type": ["string", "boolean", "number"]})
+EXPRESSION = Shape(_expression, {"type": ["string", "boolean", "number"]}, reads_empty=True)
+KEY = replace(TEXT, reads_empty=True)
+"""A template that tells calls apart. Left empty by mistake, it must not pass for no key."""
 ID = matching(ID_PATTERN, "an id of up to 128 letters, digits, _ and -")
 COUNT = number(1, whole=True)
 DURATION = parsed(parse_duration, {"type": ["string", "number"], "description": "such as 500ms, 30s, 5m, 1h30m or 2d"})

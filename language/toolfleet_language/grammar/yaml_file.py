@@ -37,6 +37,12 @@ _HINTS = {
 }
 
 
+_PASTED = {
+    "\xa0": "There is a no-break space here, as in text copied from a web page. Type a plain space in its place.",
+    "```": "Remove the ``` lines around the YAML.",
+}
+
+
 class _SyntaxError(Exception):
     def __init__(self, line: int, message: str) -> None:
         self.line, self.message = line, message
@@ -66,12 +72,9 @@ def parse_yaml(text: str, source: Source, limits: Limits) -> Node:
 
 def _hide_templates(line: str) -> str:
     pieces, position = [], 0
-    while (start := line.find("{{", position)) >= 0 and (end := closing_braces(line, start + 2)) is not None:
-        template = line[start : end + 2]
-        # An escaped quote shows that it is inside a quoted string, where it needs no help.
-        if '\\"' in template:
-            template, end = "{{", start
-        pieces += [line[position:start], template.translate(_HIDE)]
+    scanned = line.replace('\\"', "__")  # Inside YAML's double quotes, an expression's own are escaped.
+    while (start := line.find("{{", position)) >= 0 and (end := closing_braces(scanned, start + 2)) is not None:
+        pieces += [line[position:start], line[start : end + 2].translate(_HIDE)]
         position = end + 2
     return "".join(pieces) + line[position:]
 
@@ -114,9 +117,13 @@ class _Composer:
         unfinished = "end of stream" in problem or "could not find" in problem
         mark = error.context_mark if unfinished and error.context_mark else error.problem_mark
         line = mark.line + 1 if mark else 1
+        if "nesting depth" in problem:  # libyaml's own limit, which it can reach while it looks ahead.
+            return _SyntaxError(line, f"this is nested more than {self._limits.nesting} deep")
         hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "Is a quote or a bracket left open?")
         if error.context_mark and error.context_mark.line + 1 != line and "flow" in str(error.context):
             hint = f"The bracket on line {error.context_mark.line + 1} is still open."
+        nearby = "\n".join(self._text.split("\n")[max(0, line - 2) : line])
+        hint = next((hint for sign, hint in _PASTED.items() if sign in nearby), hint)
         return _SyntaxError(line, f"not valid YAML: {problem}. {hint}")
 
     def _node(self, event: Any, depth: int) -> _Measured:
@@ -170,6 +177,8 @@ class _Composer:
             key = self._node(event, depth).node
             if isinstance(key.value, dict | list):
                 raise _SyntaxError(key.line, "a key must be text. Put quotes around a template that spans lines.")
+            if key.text.strip("\xa0") != key.text and not getattr(event, "style", None):
+                raise _SyntaxError(key.line, _PASTED["\xa0"])
             member = self._node(value_event := next(self._events), depth)
             height = max(height, member.height)
             if key.text == "<<" and not getattr(event, "style", None):

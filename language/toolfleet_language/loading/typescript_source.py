@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 # Comments and strings are matched too, so that an import that only appears in one is passed over.
 _TOKENS = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`(?:[^`\\]|\\.)*+`"""
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`(?:[^`\\]|\\.)*+`?"""
     r"""|(?<![\w.$])(?:from|import|import\s*\()\s*+(?P<quote>["'])(?P<specifier>[^"'\n]++)(?P=quote)(?!\s*\+)"""
-    r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'""",
+    r"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?""",
     re.DOTALL,
 )
 

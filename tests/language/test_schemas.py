@@ -1,0 +1,63 @@
+import pytest
+
+from toolfleet_language.errors import SchemaError
+from toolfleet_language.schemas import checked
+
+ORDER = {
+    "type": "object",
+    "properties": {
+        "token": {"type": "string", "minLength": 20},
+        "tags": {"default": []},
+        "lines": {"type": "array", "items": {"$ref": "#/$defs/line"}},
+    },
+    "additionalProperties": False,
+    "$defs": {"line": {"properties": {"count": {"type": "integer", "default": 1}}, "required": ["sku"]}},
+}
+
+
+def test_defaults_are_filled_in_at_any_depth_and_into_a_copy():
+    value = {"lines": [{"sku": "a"}]}
+
+    filled = checked(ORDER, value, fill_defaults=True)
+
+    assert filled == {"tags": [], "lines": [{"sku": "a", "count": 1}]}
+    assert value == {"lines": [{"sku": "a"}]}
+    assert filled["tags"] is not ORDER["properties"]["tags"]["default"]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ({"lines": [{"sku": "a", "count": "2"}]}, '"lines[0].count" must be of type "integer", but is "2"'),
+        ({"lines": [{}]}, '"lines[0].sku" is required'),
+        ({"tokn": 1}, '"tokn" is not a known field. Did you mean "token"?'),
+        ("x" * 1000, f'the value must be of type "object", but is "{"x" * 79}...'),
+    ],
+    ids=["type", "required", "unknown", "long"],
+)
+def test_a_fault_names_the_field_and_the_rule(value, message):
+    with pytest.raises(SchemaError) as raised:
+        checked(ORDER, value)
+
+    assert str(raised.value) == message
+
+
+@pytest.mark.parametrize("schema", [ORDER, {"anyOf": [ORDER, {"type": "null"}]}])
+def test_a_secret_value_is_never_quoted(schema):
+    with pytest.raises(SchemaError) as raised:
+        checked(schema, {"token": "hunter2"}, secret=True)
+
+    assert "hunter2" not in str(raised.value)
+    assert raised.value.__context__ is None
+
+
+def test_a_reference_to_a_file_is_not_read(tmp_path):
+    (tmp_path / "any.json").write_text("{}")
+
+    with pytest.raises(SchemaError, match="not inside it"):
+        checked({"$ref": (tmp_path / "any.json").as_uri()}, {}, fill_defaults=True)
+
+
+def test_a_schema_that_is_only_a_reference_to_itself_is_an_error():
+    with pytest.raises(SchemaError, match="too deeply"):
+        checked({"$ref": "#"}, {})
