@@ -12,10 +12,7 @@ from toolfleet_scheduler.toolbox.signature import Signature
 BASH = "bash"
 COMMAND = "command"
 
-_BASH_RULES = (
-    "Run one of the commands below. This is not a real shell: write one command per call, with no pipes, chains, "
-    "redirects, variables or substitutions. No other command exists. Single-quote values with spaces or symbols."
-)
+_BASH_RULES = "One command per call. No other commands, pipes, redirects or variables. Quote values that have spaces."
 
 
 def json_spec(tool: Signature) -> ToolSpec:
@@ -23,9 +20,10 @@ def json_spec(tool: Signature) -> ToolSpec:
 
 
 def bash_spec(tools: Sequence[Signature]) -> ToolSpec:
-    line = {"type": "string", "description": f"One command line that begins with: {', '.join(t.name for t in tools)}"}
+    sample = write_command(tools[0], tools[0].sample())
+    line = {"type": "string", "description": f"A command line, such as: {sample}"}
     schema = {"type": "object", "properties": {COMMAND: line}, "required": [COMMAND]}
-    return ToolSpec(BASH, "\n\n".join([_BASH_RULES, *map(_manual, tools)]), schema)
+    return ToolSpec(BASH, "\n\n".join(["Runs one of these commands:", *map(_manual, tools), _BASH_RULES]), schema)
 
 
 def _manual(tool: Signature) -> str:

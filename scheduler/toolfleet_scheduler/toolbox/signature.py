@@ -62,6 +62,11 @@ class Signature:
         shown = [example.get(verb.name) for example in given if isinstance(example, dict)]
         return given + [self._example_of(verb, choice) for choice in verb.choices if choice not in shown]
 
+    def sample(self) -> Json:
+        """The first example, or else a stand-in for each required field."""
+        made_up = {field.name: _placeholder(field) for field in self.fields.values() if field.required}
+        return next((example for example in self.examples() if isinstance(example, dict)), made_up)
+
     def counter_examples(self) -> list[Json]:
         usage = self.offer.usage
         return [self.arguments_for(example) for example in usage.counter_examples] if usage else []

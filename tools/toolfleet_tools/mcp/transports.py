@@ -11,7 +11,8 @@ from typing import Any, TextIO
 
 import anyio
 import httpx2
-from mcp.client.sse import PerRequestError, sse_client
+from mcp.client.oauth import OAuthError
+from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -78,8 +79,9 @@ async def _over_http(remote: Remote, message_bytes: int) -> AsyncIterator[Stream
         if response.request.method == "POST" and (exchange := current_exchange.get(None)):
             exchange.status = response.status_code
             if remote.is_sse and response.is_error:
-                # Otherwise the SDK stops sending, and leaves every call to wait for its time-out.
-                raise PerRequestError(f"HTTP {response.status_code}")
+                # The one public error that fails a single request. After any other, the SDK stops sending, and leaves
+                # every call to wait for its time-out.
+                raise OAuthError(f"HTTP {response.status_code}")
 
     def new_client(*_: object, **__: object) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(

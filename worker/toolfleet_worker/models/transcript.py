@@ -25,7 +25,7 @@ from toolfleet_scheduler.conversation import Call, CallResult, Entry, Prompt, Re
 from toolfleet_worker.models.failure import label
 
 _NOT_RUN = CallResult("This call was not run.", failed=True)
-_FINISHES: dict[str | None, Literal["length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
+_FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
 
 
 class Native(Value, frozen=True):
