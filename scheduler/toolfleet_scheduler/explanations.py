@@ -61,7 +61,7 @@ class Explainer:
     def __init__(self, store: Store, draft: Draft) -> None:
         self._store = store
         self._draft = draft
-        self.members = members.alive(store)
+        self.members = members.alive(store.connection)
 
     def explain(self, node: Node) -> Reason | None:
         blocker = node.step.blocker

@@ -20,7 +20,7 @@ class Lane:
         """Serve this run, unless a command that is still alive does."""
         draft = self._store.view()
         lane = draft.peek(cells.lane(draft.spec(run).top))
-        if lane != self.queue and (lane is None or lane not in _served_queues(self._store)):
+        if lane != self.queue and (lane is None or lane not in members.served_queues(self._store.connection)):
             self._store.transact(partial(commands.move_to_lane, run=run, lane=self.queue))
 
     def served(self, runs: Collection[str]) -> set[str]:
@@ -47,7 +47,7 @@ def unfinished_runs(store: Store) -> list[str]:
 
 def free_dead_lanes(store: Store) -> None:
     """Give back to the ordinary queues the runs of commands that have ended."""
-    draft, runs, served = store.view(), unfinished_runs(store), _served_queues(store)
+    draft, runs, served = store.view(), unfinished_runs(store), members.served_queues(store.connection)
     for run, lane in zip(runs, draft.peek_all(map(cells.lane, runs)), strict=True):
         if lane is not None and lane not in served:
             store.transact(partial(commands.move_to_lane, run=run, lane=None))
@@ -57,7 +57,3 @@ def close_idle_queues(store: Store) -> None:
     """Only Toolfleet writes to local mode's queues, so messages for which no step waits can go."""
     for queue in store.connection.call("SMEMBERS", keys.QUEUES):
         store.connection.run("close_queue", queue)
-
-
-def _served_queues(store: Store) -> set[str]:
-    return {queue for member in members.alive(store) for queue in member.queues}

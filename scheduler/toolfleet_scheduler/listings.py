@@ -98,7 +98,10 @@ def workflows(store: Store) -> list[WorkflowView]:
 
 def queues(store: Store) -> list[QueueView]:
     """Those that a worker serves or a step waits in. One that exists only for adoption shows while it is in use."""
-    connection, served = store.connection, [queue for member in members.alive(store) for queue in member.queues]
+    connection, served = (
+        store.connection,
+        [queue for member in members.alive(store.connection) for queue in member.queues],
+    )
     views = []
     for name in sorted({*served, *connection.call("SMEMBERS", keys.QUEUES)}):
         with connection.translating():

@@ -238,7 +238,7 @@ class Operations:
         return listings.workflows(self.store)
 
     def members(self) -> list[Member]:
-        return members.alive(self.store)
+        return members.alive(self.store.connection)
 
     def queues(self) -> list[QueueView]:
         return listings.queues(self.store)

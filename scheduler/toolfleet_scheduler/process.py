@@ -61,7 +61,7 @@ class Scheduler:
                 pause = 1.0
             stop.wait(pause)
         if not outage:
-            members.leave(self._store, self._member.id)
+            members.leave(self._store.connection, self._member.id)
 
     def tick(self) -> float:
         """Do what is due. Gives the seconds until it is worth looking again."""
@@ -95,8 +95,8 @@ class Scheduler:
 
     def _round(self) -> None:
         store = self._store
-        members.beat(store, self._member, self._lease_seconds)
-        members.forget_dead(store)
+        members.beat(store.connection, self._member, self._lease_seconds)
+        members.forget_dead(store.connection)
         if self._lane is not None:
             self._lane.take_on_holders()
             self._resend(self._lane.queue)

@@ -41,7 +41,10 @@ class Attempted(Behaviour):
             self.admit(node)
         elif kind == "lost":
             self._recover(node)
-        elif kind == "abandon" and _withdraw(node):
+        elif kind == "overdue" or _has_adopter(node):
+            # Counted from now and not from the deadline: after downtime, workers may be just starting too.
+            node.set_timer("abandon", node.draft.now + ADOPTION_SECONDS)
+        elif _withdraw(node):
             message = "Its worker was lost, and no worker on the same host took over before the call's deadline."
             self.conclude(node, Outcome("lost", failure=node.failure("lost", message)))
 
@@ -62,7 +65,7 @@ class Attempted(Behaviour):
         """A `free` failure is a worker's death, which uses up no attempt."""
         step = node.step
         if free and step.losses + 1 >= MOST_LOSSES:
-            self.fail(node, node.failure("lost", f"Its worker was lost {MOST_LOSSES} times in a row."))
+            self.fail(node, node.failure("lost", f"This happened {MOST_LOSSES} times in a row: {failure.message}"))
         elif free:
             node.update(losses=step.losses + 1)
             self.again(node, failure, 0.0)
@@ -100,7 +103,8 @@ class Attempted(Behaviour):
         placement = draft.load(cells.placement(node.ref), Placement)
         if placement is not None and placement.engine:
             send(node, placement)
-            node.set_timer("abandon", max(placement.deadline, draft.now) + ADOPTION_SECONDS)
+            node.clear_timers("abandon")
+            node.set_timer("overdue", placement.deadline)
         else:
             failure = node.failure("lost", "Its worker was lost.")
             self.conclude(node, Outcome("lost" if placement else "unsent", failure=failure, may_have_spent=True))
@@ -148,6 +152,11 @@ def _queue(node: Node, adopting: Placement | None) -> str:
     return engine_queue(adopting.engine) if adopting else node.step.queue
 
 
+def _has_adopter(node: Node) -> bool:
+    ticket = node.draft.load(cells.ticket(node.ref), Ticket)
+    return ticket is not None and node.draft.snapshot.is_served(ticket.queue)
+
+
 def _withdraw(node: Node) -> bool:
     """Take back an attempt that no worker has claimed."""
     draft = node.draft
@@ -170,7 +179,7 @@ def _close_attempt(node: Node, outcome: Outcome) -> None:
     if placement_text and (container := decode(placement_text, Placement).container):
         draft.write(cells.container(container), None)
     draft.changes.released.append(ref)
-    node.clear_timers("abandon")
+    node.clear_timers("overdue", "abandon")
     gates.leave_attempt(node, began=True)
     if outcome.verdict == "postponed":
         node.update(status="running")

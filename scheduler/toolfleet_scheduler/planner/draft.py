@@ -36,6 +36,9 @@ class Snapshot(Protocol):
     def open_steps(self, under: Ref) -> list[Ref]:
         """The steps beneath this one that have not ended."""
 
+    def is_served(self, queue: str) -> bool:
+        """Whether a live worker takes messages from this queue."""
+
     def bundle(self, digest: str) -> Pinned: ...
 
 

@@ -8,7 +8,7 @@ from toolfleet_scheduler.cells import Cell
 from toolfleet_scheduler.pinned import Pinned
 from toolfleet_scheduler.planner.draft import NotFoundError
 from toolfleet_scheduler.records import Ref
-from toolfleet_scheduler.store import keys
+from toolfleet_scheduler.store import keys, members
 from toolfleet_scheduler.store.connection import Connection
 
 _FIELDS_PER_READ = 1000
@@ -63,6 +63,9 @@ class RedisSnapshot:
         return [
             Ref(under.run, path) for path in self._connection.call("ZRANGEBYLEX", keys.open_steps(under.run), *bounds)
         ]
+
+    def is_served(self, queue: str) -> bool:
+        return queue in members.served_queues(self._connection)
 
     def bundle(self, digest: str) -> Pinned:
         if digest not in self.used_bundles:

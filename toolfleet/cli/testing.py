@@ -1,0 +1,5 @@
+"""Commands for starting and testing a project."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,75 @@
+"""Settings, from `TOOLFLEET_*` variables."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_cache_path
+from pydantic import BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from toolfleet_language.errors import InvalidError
+from toolfleet_language.limits import Limits
+from toolfleet_language.values import parse_duration, parse_size
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+Size = Annotated[int, BeforeValidator(parse_size), Field(gt=0)]
+Count = Annotated[int, Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TOOLFLEET_", env_ignore_empty=True, frozen=True)
+
+    redis_url: str | None = Field(None, repr=False)
+    """Unset means local mode."""
+    accept_unsafe_redis: bool = False
+    state_dir: Path = Path(".toolfleet")
+    cache_dir: Path = Field(default_factory=lambda: user_cache_path("toolfleet"))
+    sandbox: Literal["docker", "bubblewrap", "none"] | None = None
+    container_runtime: str | None = None
+    pool_size: Annotated[int, Field(ge=0)] = 8
+    concurrency: Count = 16
+    queues: str = "celery"
+    lease_seconds: Annotated[float, Field(ge=1)] = 15.0
+    shutdown_seconds: Duration = 5.0
+    host_mcp_commands: str = ""
+    package_base: str = "https://github.com"
+    log_format: Literal["text", "json"] = "text"
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    max_definition_bytes: Size = Limits.definition_bytes
+    max_nesting: Count = Limits.nesting
+    max_value_bytes: Size = Limits.value_bytes
+    max_log_bytes: Size = Limits.log_bytes
+    max_collection_items: Count = Limits.collection_items
+    max_run_depth: Count = Limits.run_depth
+    retention: Duration = Limits.retention_seconds
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            definition_bytes=self.max_definition_bytes,
+            nesting=self.max_nesting,
+            value_bytes=self.max_value_bytes,
+            log_bytes=self.max_log_bytes,
+            collection_items=self.max_collection_items,
+            run_depth=self.max_run_depth,
+            retention_seconds=self.retention,
+        )
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        values = self.model_dump(exclude_none=True) | {"state_dir": self.state_dir.absolute()}
+        return {f"TOOLFLEET_{name.upper()}": str(value) for name, value in values.items()}
+
+
+def read_settings(**flags: Any) -> Settings:
+    """Flags that are not None win over the environment."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        problems = (f"TOOLFLEET_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
+        raise InvalidError("\n".join(problems)) from None
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
