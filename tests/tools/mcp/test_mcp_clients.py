@@ -189,6 +189,18 @@ def test_a_server_that_fails_to_start_sent_nothing_and_logs_no_secret(worker, ca
     assert SECRET not in caplog.text
 
 
+@pytest.mark.parametrize("age", ["old", "new"])
+def test_servers_that_know_only_the_handshake_and_servers_that_refuse_it_both_work(worker, age):
+    serve = f'(echo "$first"; cat) | {shlex.join([sys.executable, *STDIO["args"]])}'
+    refuse = r"""
+        id=$(echo "$first" | sed 's/.*"id":\([0-9]*\).*/\1/')
+        echo '{"jsonrpc": "2.0", "id": '$id', "error": {"code": -32601, "message": "No handshake here"}}'
+        cat >/dev/null"""
+    greeted, probed = (serve, "exit 1") if age == "old" else (refuse, serve)
+    script = f"""read -r first; case $first in *'"initialize"'*) {greeted};; *) {probed};; esac"""
+    assert worker.call(McpServer("s", "stdio", "sh", ("-c", script)), "echo", {"a": 1}).output == {"a": 1}
+
+
 def test_a_server_that_never_greets_times_out_with_nothing_sent(worker):
     failure = worker.failure(McpServer("s", "stdio", "sh", ("-c", "cat >/dev/null")), "echo", timeout=0.2)
     assert failure.timed_out and not failure.may_have_sent

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import anyio
-from mcp import Client
+from mcp import Client, MCPError
 
-from toolfleet_tools.mcp.launch import Launch
+from toolfleet_tools.mcp.launch import Launch, Remote
 from toolfleet_tools.mcp.transports import Exchange, LastWords, Streams, current_exchange, open_transport
 
 _FAREWELL_SECONDS = 5.0
@@ -45,20 +45,32 @@ class Connection:
 
     async def _run(self, launch: Launch, message_bytes: int) -> None:
         current_exchange.set(self.handshake)
+        # Older stdio and SSE servers die of the SDK's probe for newer protocols, so they get the handshake first.
+        may_probe = isinstance(launch, Remote) and not launch.is_sse
         try:
             with self._scope:
-                transport = self._watched(launch, message_bytes)
-                # Checking a result can only fail a call that has already had its effect.
-                async with Client(transport, cache=None, validate_tool_results=False) as self._client:
-                    self._settled.set()
-                    await self._ended.wait()
+                await self._hold(launch, message_bytes, "auto" if may_probe else "legacy")
+                if not may_probe and self._refused_handshake():
+                    await self._hold(launch, message_bytes, "auto")
+        finally:
+            self._ended.set()
+            self._settled.set()
+
+    async def _hold(self, launch: Launch, message_bytes: int, mode: str) -> None:
+        self.error = None
+        transport = self._watched(launch, message_bytes)
+        try:
+            # Checking a result can only fail a call that has already had its effect.
+            async with Client(transport, mode=mode, cache=None, validate_tool_results=False) as self._client:
+                self._settled.set()
+                await self._ended.wait()
         except Exception as error:
             self.error = error
             while isinstance(self.error, BaseExceptionGroup):
                 self.error = self.error.exceptions[0]
-        finally:
-            self._ended.set()
-            self._settled.set()
+
+    def _refused_handshake(self) -> bool:
+        return isinstance(self.error, MCPError) and not self._settled.is_set() and not self.has_ended
 
     @asynccontextmanager
     async def _watched(self, launch: Launch, message_bytes: int) -> AsyncIterator[Streams]:
