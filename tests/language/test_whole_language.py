@@ -1,10 +1,14 @@
+from random import Random
+
 import jsonschema
 import msgspec
 import yaml
 
 from toolfleet_language.definitions.bundle import Bundle
+from toolfleet_language.errors import DefinitionError
 from toolfleet_language.project import json_schema
 
+ROUNDS = 80
 EVERYTHING = """
 description: Uses every task type.
 version: 1.10
@@ -98,6 +102,10 @@ tests:
 """
 
 
+def as_data(text):
+    return yaml.load(text.replace("{true:", "{'true':"), yaml.CSafeLoader)
+
+
 def test_a_file_that_uses_everything_loads_and_survives_being_stored(folder):
     bundle = folder.load(EVERYTHING)
     workflow = bundle.workflows["flow"]
@@ -121,5 +129,49 @@ def test_the_schema_for_editors_accepts_that_file_and_refuses_a_misspelt_key():
     jsonschema.Draft202012Validator.check_schema(json_schema())
     validator = jsonschema.Draft202012Validator(json_schema())
 
-    assert validator.is_valid(yaml.load(EVERYTHING.replace("{true: tell", "{yes-: tell"), yaml.CSafeLoader))
+    assert validator.is_valid(as_data(EVERYTHING))
     assert not validator.is_valid({"tasks": [{"tool": "a", "wiht": {}}]})
+
+
+def places(value):
+    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(member, dict | list):
+            yield from places(member)
+
+
+def test_no_slip_in_that_file_ends_in_a_traceback_or_a_bundle_that_cannot_be_read_back(folder):
+    slips = [
+        None,
+        "",
+        "x",
+        "{{",
+        "{{ x }}",
+        -1,
+        0.5,
+        True,
+        [],
+        [None],
+        [[]],
+        {},
+        {"x": {}},
+        {"id": "a"},
+        "charge",
+        "a/b:c",
+    ]
+    original = msgspec.json.encode(as_data(EVERYTHING))
+    random = Random(7)
+    refused = 0
+    for _ in range(ROUNDS):
+        document = msgspec.json.decode(original)
+        for holder, key in random.sample(list(places(document)), 2):
+            holder[key] = random.choice(slips)
+            if isinstance(holder, dict) and random.random() < 0.2:
+                del holder[key]
+        try:
+            bundle = folder.load(msgspec.json.encode(document).decode())
+        except DefinitionError:
+            refused += 1
+        else:
+            assert msgspec.json.decode(msgspec.json.encode(bundle), type=Bundle) == bundle
+    assert 0 < refused < ROUNDS
