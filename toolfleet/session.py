@@ -11,10 +11,13 @@ from toolfleet.local import projects
 from toolfleet.local.crew import Crew
 from toolfleet.local.redis_server import private_redis
 from toolfleet.settings import Settings
+from toolfleet_language.definitions.common import DEFAULT_QUEUE
 from toolfleet_language.runnable import needs_sandbox
+from toolfleet_scheduler import cells
 from toolfleet_scheduler.lanes import Lane
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.planner.draft import Rules
+from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import Store
 
 if TYPE_CHECKING:
@@ -33,6 +36,11 @@ class Session:
         self._lock = Lock()
         self._crew: Crew | None = None
         self._has_sandbox = False
+
+    @property
+    def has_state(self) -> bool:
+        """False in a folder where local mode has never been used."""
+        return not self.is_local or (self.settings.state_dir / "redis").is_dir()
 
     @cached_property
     def redis_url(self) -> str:
@@ -81,6 +89,20 @@ class Session:
         assert self._crew is not None
         self._crew.check()
         Lane(store, self._crew.lane).take_on(run)
+
+    def is_served(self, run: str) -> bool:
+        """Whether the run moves although this session does not wait for it."""
+        if not self.is_local:
+            return True
+        store = self.operations.store
+        draft, served = store.view(), members.served_queues(store.connection)
+        return draft.peek(cells.lane(draft.spec(run).top)) in served or DEFAULT_QUEUE in served
+
+    def revive(self) -> None:
+        """In local mode, start the private Redis again if it has died."""
+        if self.is_local:
+            with private_redis(self.settings.state_dir, self.settings.cache_dir, durable=self._durable):
+                pass
 
     def close(self) -> None:
         self._closing.close()

@@ -1,20 +1,44 @@
 """The `toolfleet` command. Its modules import what a command needs inside that command, so that it starts quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from toolfleet.cli import processes, serving, testing
+from toolfleet.cli import answering, inspecting, processes, projects, running, serving, steering, testing
+from toolfleet.cli.common import INVALID, UNAVAILABLE
+from toolfleet.terminal.text import say
 from toolfleet_language.errors import InvalidError, UnavailableError
 
-app = typer.Typer(help="A durable worker fleet for AI agents and their tools.", no_args_is_help=True)
-for group in (testing, processes, serving):
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (running, projects, testing, inspecting, steering, answering, processes, serving):
     app.add_typer(group.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"toolfleet {version('toolfleet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A durable worker fleet for AI agents and their tools."""
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="toolfleet")
     except (InvalidError, UnavailableError) as error:
-        print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, InvalidError) else 4)
+        say(str(error))
+        sys.exit(INVALID if isinstance(error, InvalidError) else UNAVAILABLE)

@@ -1,0 +1,173 @@
+"""Following a run to its end, as `run`, `result`, `watch` and `--wait` do."""
+
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import typer
+
+from toolfleet.cli.common import FAILED, INTERRUPTED, NEEDS_PERSON, print_json, user_name
+from toolfleet.session import Session
+from toolfleet.terminal.observer import Observer, Picture
+from toolfleet.terminal.plain import PlainDisplay
+from toolfleet.terminal.text import command, failure_text, reason_text, say
+from toolfleet_language.definitions.bundle import Bundle
+from toolfleet_language.definitions.common import Json
+from toolfleet_language.definitions.testing import Mode
+from toolfleet_scheduler.planner.draft import ConflictError, NotFoundError
+from toolfleet_scheduler.records import ENDED
+from toolfleet_scheduler.store.connection import RedisUnavailableError
+from toolfleet_scheduler.views import Reason, RunView
+
+_SERVE_EVERY_SECONDS = 1.0
+_RECONNECT_SECONDS = 0.5
+_MOST_ASKS = 10
+
+
+class Display(Protocol):
+    interval: float
+    """The seconds between two looks at the run."""
+
+    def show(self, picture: Picture) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def stop(self) -> None:
+        """Leave the terminal to others, until the next `show`."""
+
+    def sum_up(self, run: RunView) -> None: ...
+
+
+def run_bundle(
+    session: Session, bundle: Bundle, workflow: str, input: Json, *, id: str | None, mode: Mode, root: Path
+) -> None:
+    """Start a run on `bundle`, follow it and print its result. Raises `typer.Exit` unless it succeeds."""
+    operations, earlier = session.operations, None
+    session.remember_project(bundle, root)
+    with suppress(NotFoundError):
+        earlier = None if id is None else operations.run(id)
+    if earlier is None and workflow in bundle.workflows:
+        session.require_sandbox(bundle, workflow, mode)
+    [run] = operations.start(workflow, [input], None if id is None else [id], mode, bundle)
+    try:
+        if earlier is None:
+            if not sys.stderr.isatty():
+                say(f'Started run "{run}".')
+        elif earlier.status in ENDED:
+            say(f'Run "{run}" had already ended, so nothing runs again.')
+        else:
+            say(f'Going on with run "{run}", on the definition that it began with.')
+            with suppress(ConflictError):  # It ended just now.
+                operations.resume(run, user_name())
+        view = follow(session, run, choose_display())
+    except KeyboardInterrupt:
+        _pause(session, run)
+        raise typer.Exit(INTERRUPTED) from None
+    print_result(session, view)
+
+
+def await_result(session: Session, run: str) -> None:
+    print_result(session, watch(session, run, choose_display()))
+
+
+def watch(session: Session, run: str, display: Display, *, asks: bool = True) -> RunView:
+    """As `follow`, for someone who only looks on: Ctrl-C leaves the run alone."""
+    try:
+        return follow(session, run, display, asks=asks)
+    except KeyboardInterrupt:
+        say(f'\nRun "{run}" is not cancelled. To go on waiting for it:\n  {command("result", run)}')
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def choose_display() -> Display:
+    return PlainDisplay()
+
+
+def follow(session: Session, run: str, display: Display, *, asks: bool = True) -> RunView:
+    """The run once it has ended. With `asks`, a run that only a person can move gets its answer here, or exits 3."""
+    follower = _Follower(session, run, display, asks)
+    view, is_away = session.operations.run(run), False
+    try:
+        while True:
+            try:
+                follower.attend(view)
+                if view.status in ENDED:
+                    break
+                view = session.operations.wait(run, display.interval, view.status)
+                if is_away:
+                    display.note("Redis is back.")
+                is_away = False
+            except RedisUnavailableError as error:
+                if not is_away:
+                    display.note(f"{error}\nThe run is kept. Waiting for Redis to come back.")
+                is_away = True
+                time.sleep(_RECONNECT_SECONDS)
+                session.revive()
+    finally:
+        display.stop()
+    display.sum_up(view)
+    return view
+
+
+class _Follower:
+    def __init__(self, session: Session, run: str, display: Display, asks: bool) -> None:
+        self._session, self._run, self._display, self._asks = session, run, display, asks
+        self._observer = Observer(session.operations)
+        self._served_at = float("-inf")
+
+    def attend(self, view: RunView) -> None:
+        if view.status not in ENDED and time.monotonic() - self._served_at >= _SERVE_EVERY_SECONDS:
+            self._session.serve(self._run)
+            self._served_at = time.monotonic()
+        picture = self._observer.look(view)
+        self._display.show(picture)
+        if self._asks and view.status == "waiting" and any(reason.needs_person for reason in picture.reasons):
+            self._turn_to_person()
+
+    def _turn_to_person(self) -> None:
+        operations = self._session.operations
+        # The picture's reasons can be a second old, and someone may have answered since.
+        asks = [reason for reason in operations.why(self._run) if reason.needs_person]
+        if asks and operations.run(self._run).status == "waiting":
+            self._display.stop()
+            _leave_for_person(self._run, asks)
+
+
+def _leave_for_person(run: str, asks: list[Reason]) -> None:
+    for reason in asks[:_MOST_ASKS]:
+        say(reason_text(reason))
+    if len(asks) > _MOST_ASKS:
+        say(f"More steps wait for a person:\n  {command('why', run)}")
+    say(f"Then, for the result:\n  {command('result', run)}")
+    raise typer.Exit(NEEDS_PERSON)
+
+
+def _pause(session: Session, run: str) -> None:
+    try:
+        session.operations.pause(run, user_name())
+    except ConflictError:
+        say(f'\nRun "{run}" had already ended. For its result:\n  {command("result", run)}')
+    else:
+        resume = command("resume", run, "--wait")
+        say(f'\nPaused run "{run}". To resume it, repeat this command with --id {run}, or:\n  {resume}')
+
+
+def print_result(session: Session, view: RunView) -> None:
+    exit_if_failed(view)
+    print_json(session.operations.output(view.id))
+
+
+def exit_if_failed(view: RunView) -> None:
+    if view.status != "succeeded":
+        say(failure_text(view))
+        raise typer.Exit(FAILED)
+
+
+def hand_over(session: Session, run: str, *, wait: bool = False) -> None:
+    """After setting a run moving: wait for it, or say how to if nothing else will run it."""
+    if wait:
+        await_result(session, run)
+    elif not session.is_served(run) and session.operations.run(run).status not in ENDED:
+        say(f"In local mode a run moves only while a command waits for it. To continue it:\n  {command('result', run)}")

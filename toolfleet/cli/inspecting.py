@@ -1,0 +1,87 @@
+"""Commands that read runs."""
+
+from typing import Annotated
+
+import typer
+
+from toolfleet.cli import common
+from toolfleet.cli.common import JsonOption, RunArgument
+from toolfleet.terminal.text import error_text, local_time, reason_text, safe, say
+
+app = typer.Typer()
+_PANEL = "Inspect"
+
+
+@app.command(rich_help_panel=_PANEL)
+def runs(
+    workflow: Annotated[str | None, typer.Option(metavar="ID", help="Only runs of this workflow.")] = None,
+    status: Annotated[
+        str | None, typer.Option(help="Only those running, waiting, paused, succeeded, failed or cancelled.")
+    ] = None,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="Only those with this in their id.")] = "",
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 50,
+    as_json: JsonOption = False,
+) -> None:
+    """List runs, newest first."""
+    from toolfleet_language.values import format_duration
+
+    with common.open_session() as session:
+        page = session.operations.runs(workflow, status, search, limit=limit) if session.has_state else None
+    found = page.runs if page else []
+    if as_json:
+        common.print_json(found)
+    else:
+        from toolfleet.terminal.screen import print_table, status_text
+
+        rows = [
+            (
+                run.id,
+                run.workflow + " (mocked)" * run.mock,
+                status_text(run.status),
+                local_time(run.created_at),
+                format_duration(run.ended_at - run.created_at) if run.ended_at else "",
+            )
+            for run in found
+        ]
+        print_table(("Run", "Workflow", "Status", "Started", "Took"), rows, "There are no runs.")
+    if page and page.next:
+        say(f"These are the newest {limit:,}. Raise --limit for more.")
+
+
+@app.command(rich_help_panel=_PANEL)
+def show(
+    run: RunArgument,
+    steps: Annotated[int, typer.Option(min=0, metavar="N", help="How many steps --json gives.")] = 1000,
+    as_json: JsonOption = False,
+) -> None:
+    """Show a run: its status, steps, input, and output or error."""
+    with common.open_run(run) as session:
+        common.print_json(session.operations.show(run, steps))
+
+
+@app.command(rich_help_panel=_PANEL)
+def logs(run: RunArgument, as_json: JsonOption = False) -> None:
+    """Print what a run's tools printed, and what each attempt failed with."""
+    with common.open_run(run) as session:
+        found = session.operations.logs(run)
+    if as_json:
+        common.print_json(found)
+        return
+    for entry in found:
+        step = entry.path if entry.run == run else f"{entry.run}/{entry.path}"
+        label = step if entry.attempt == 1 else f"{step} (attempt {entry.attempt})"
+        text = "\n".join(filter(None, (entry.log.removesuffix("\n"), entry.error and error_text(entry.error))))
+        print("\n".join(f"{safe(label)} | {line}" for line in safe(text).split("\n")))
+    if not found:
+        say(f'No step of run "{run}" has printed anything.')
+
+
+@app.command(rich_help_panel=_PANEL)
+def why(run: RunArgument, as_json: JsonOption = False) -> None:
+    """Say what a run waits for, and which command clears it."""
+    with common.open_run(run) as session:
+        reasons, view = session.operations.why(run), session.operations.run(run)
+    if as_json:
+        common.print_json(reasons)
+    else:
+        print(safe("\n".join(map(reason_text, reasons)) or f'Run "{run}" has ended ({view.status}).'))
