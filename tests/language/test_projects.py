@@ -1,12 +1,13 @@
 import pytest
 
 from toolfleet_language.definitions.common import Policy, Retry
+from toolfleet_language.environment import Environment
 from toolfleet_language.errors import DefinitionError
 from toolfleet_language.project import load_agents, load_plan, load_tool_call, load_tools
 
 PROJECT = {
     "toolfleet.yaml": """
-        env: {REGION: eu, TIER: free}
+        env: {REGION: eu, TIER: "free \\"{{ env.REGION }}\\""}
         defaults: {retry: 5, timeout: 1m, queue: slow}
         models: [{id: smart, provider: openai, model: gpt-4o, default: true}]
         tools: [{id: pay, description: Pays.}]
@@ -24,7 +25,7 @@ PROJECT = {
     "tools/.#pay.yaml": "an editor's lock",
     "agents/clerk.yaml": "resource: agent\ninstructions: Help.",
     "workflows/order.yaml": """
-        env: {TIER: "{{ env.TIER }}-plus", CUSTOMER: "{{ input.customer }}"}
+        env: {TIER: "{{ env.TIER | upper }}-plus", CUSTOMER: "{{ input.customer }}"}
         defaults: {timeout: 2m}
         tools: [{id: audit, execute: ../tools/pay.py}]
         scenarios: {happy: {tools: {mail: {kind: error, message: down}}}}
@@ -56,7 +57,7 @@ def test_the_nearer_setting_wins(project):
     assert order.tools["audit"].policy == order.agents["clerk"].policy == Policy(Retry(5), 120, "slow")
     assert notify.tools["mail"].policy.timeout == 60
     assert not order.tools["pay"].sets_retry
-    assert (order.env["REGION"], order.env["TIER"]) == ("eu", "free-plus")
+    assert Environment([(order.env, {})])["TIER"] == 'FREE "EU"-plus'
 
 
 def test_an_agent_inherits_the_listed_tools_and_not_those_only_autoloaded(project):
@@ -145,7 +146,7 @@ def test_a_tool_call_is_a_workflow_with_the_settings_of_the_tools_home(project):
     [workflow] = load_tool_call(project.path, "audit", project.preparer).workflows.values()
 
     assert [(task.tool, task.with_) for task in workflow.tasks] == [("audit", "{{ input }}")]
-    assert workflow.env == {"REGION": "eu", "TIER": "free-plus"}
+    assert Environment([(workflow.env, {})]).variables() == {"REGION": "eu", "TIER": 'FREE "EU"-plus'}
     with pytest.raises(DefinitionError, match='Did you mean "audit"'):
         load_tool_call(project.path, "adit", project.preparer)
 

@@ -1,6 +1,7 @@
 import pytest
 
 from toolfleet_language.runnable import walk
+from toolfleet_language.templates import render
 
 TOOLS = """\
 env: {REGION: eu, ALIAS: "{{ env.TOKEN }}"}
@@ -44,7 +45,8 @@ def test_queue_config_and_env_are_handed_down_but_retry_is_not(folder):
 
     [task] = folder.workflow(flow(outer)).tasks[0].tasks
 
-    assert (task.queue, task.config, task.env, task.retry) == ("gpu", {"a": 1, "b": 2}, {"PATH": "/a:/b"}, None)
+    assert (task.queue, task.config, task.retry) == ("gpu", {"a": 1, "b": 2}, None)
+    assert render(task.env, {}) == {"PATH": "/a:/b"}
     assert task.compensate.config == {"a": 1, "b": 1}
 
 
@@ -53,13 +55,13 @@ def test_spellings_end_at_load(folder):
         flow(
             "{tool: t, if: '{{ input.a }}', on_error: continue}",
             "{type: collection, items: [1], mode: sequential, task: {tool: t}}",
-            "{type: router, condition: input.a, routes: {True: {tool: t}, 3: {tool: t}}}",
+            "{type: router, condition: input.a, routes: {True: {tool: t}, 3: {tool: t}, 'False': {tool: t}}}",
         )
     ).tasks
 
     assert (skip.when, skip.continue_on_error, skip.on_error) == ("input.a", True, None)
     assert each.max_workers == 1
-    assert list(route.routes) == ["true", "3"]
+    assert list(route.routes) == ["true", "3", "False"]
 
 
 VALID = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from toolfleet_language.errors import TemplateError
-from toolfleet_language.values import shown
+from toolfleet_language.values import shown, to_json
 
 CONSTANTS = frozenset({"true", "false", "none", "null", "True", "False", "None"})
 _OPERATOR_WORDS = frozenset({"and", "or", "not", "if", "else", "in", "is"})
@@ -65,6 +65,19 @@ def only_slot(template: str) -> Slot | None:
     """The expression of a template that holds nothing else but white space."""
     parts = [part for part in split(template) if isinstance(part, Slot) or part.strip()]
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Slot) else None
+
+
+def with_variable(template: str, name: str, value: object) -> str:
+    """The template with `value`, itself a template, written in wherever it reads `env.<name>`."""
+    pieces = [to_json(value)]
+    if isinstance(value, str) and value:
+        pieces = [to_json(part) if isinstance(part, str) else f"({part.source})" for part in split(value)]
+    reads = re.compile(rf"({_STRING})|(?<![\w.\])])\.?env\.{re.escape(name)}\b", re.DOTALL)
+
+    def rewritten(source: str) -> str:
+        return reads.sub(lambda match: match[1] or f"({' ~ '.join(pieces)})", source)
+
+    return "".join(part if isinstance(part, str) else f"{{{{ {rewritten(part.source)} }}}}" for part in split(template))
 
 
 def in_jinja(source: str) -> str:

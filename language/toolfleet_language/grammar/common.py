@@ -24,6 +24,7 @@ from toolfleet_language.grammar.shapes import (
     number,
     then,
     value_of,
+    word,
 )
 from toolfleet_language.values import as_text
 
@@ -92,10 +93,7 @@ SANDBOX = {
     "requirements": TEXTS,
     "image": TEXT,
     "network": either(
-        scalar=Shape(
-            matching(re.compile("none|full"), "none, full, or a list of hosts such as [api.example.com]").read,
-            {"enum": ["none", "full"]},
-        ),
+        scalar=word("none", "full", wanted="none, full, or a list of hosts such as [api.example.com]"),
         sequence=then(list_of(then(_HOST, str.lower)), lambda hosts: hosts or "none"),
     ),
     "resources": list_of(ID, or_one=True),

@@ -78,6 +78,11 @@ def matching(pattern: re.Pattern[str], wanted: str) -> Shape:
     return Shape(read, {"type": ["string", "integer"], "description": wanted})
 
 
+def word(*options: str, wanted: str) -> Shape:
+    """A choice, for a key that has other forms too, which `wanted` names."""
+    return replace(matching(re.compile("|".join(options)), wanted), schema={"enum": list(options)})
+
+
 def number(minimum: float, *, whole: bool = False, above: bool = False) -> Shape:
     wanted = f"a {'whole ' * whole}number {f'above {minimum}' if above else f'of {minimum} or more'}"
 

@@ -27,6 +27,7 @@ from toolfleet_language.grammar.shapes import (
     tagged,
     then,
     value_of,
+    word,
 )
 
 TASK = Shape(lambda node, label: ANY_TASK.read(node, label), {"$ref": "#/$defs/task"})
@@ -54,10 +55,7 @@ _COMMON = {
     **POLICY,
     "on_success": _JUMP,
     "on_error": either(
-        scalar=then(
-            Shape(matching(re.compile("continue"), "continue or {next: ID}").read, {"const": "continue"}),
-            lambda _: None,
-        ),
+        scalar=then(word("continue", wanted="continue or {next: ID}"), lambda _: None),
         mapping=_JUMP,
     ),
     "compensate": TASK,

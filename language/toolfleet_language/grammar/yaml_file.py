@@ -184,11 +184,12 @@ class _Composer:
             if key.text == "<<" and not getattr(event, "style", None):
                 merged = _merged(member.node) | merged
                 continue
-            if key.text in own:
-                key.complain(f'"{key.text}" is given twice: also on line {own[key.text].line}. Keep one.')
+            name = key.text.lower() if isinstance(key.value, bool) else key.text
+            if name in own:
+                key.complain(f'"{key.text}" is given twice: also on line {own[name].line}. Keep one.')
             if isinstance(value_event, yaml.CollectionStartEvent):
                 member.node.line = key.line
-            own[key.text] = member.node
+            own[name] = member.node
         node.value = merged | own
         return height
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field, replace
 from toolfleet_language.checks.templates import CALL_NAMES, Place, check_templates
 from toolfleet_language.definitions.common import Template
 from toolfleet_language.errors import TemplateError, did_you_mean
-from toolfleet_language.expressions.syntax import Slot, split
+from toolfleet_language.expressions.syntax import with_variable
 from toolfleet_language.grammar.nodes import Fields, Node
 from toolfleet_language.loading.tool_entries import ToolEntries
-from toolfleet_language.references import template_references
-from toolfleet_language.values import as_text
+from toolfleet_language.references import template_references, variables_read
 
 
 @dataclass(frozen=True)
@@ -110,15 +109,9 @@ def merged_env(outer: dict[str, Template], inner: dict[str, Template]) -> dict[s
 
 def _built_on(name: str, outer: Template, value: Template) -> Template:
     try:
-        parts = split(value) if isinstance(value, str) else ()
+        return with_variable(value, name, outer) if name in variables_read(value) else value
     except TemplateError:
         return value  # Reported where templates are checked.
-    if not any(isinstance(part, Slot) and part.path == ("env", name) for part in parts):
-        return value
-    return "".join(
-        part if isinstance(part, str) else as_text(outer) if part.path == ("env", name) else f"{{{{ {part.source} }}}}"
-        for part in parts
-    )
 
 
 def _merged(outer: dict[str, Fields], inner: dict[str, Fields], keys: tuple[str, ...]) -> dict[str, Fields]:

@@ -30,7 +30,10 @@ def read_plan(text: str, files: Files, catalog: Catalog) -> Fields:
     models = {model.get("id") for model in catalog.models}
     for task in all_tasks(plan.get("tasks", ())):
         for key in task.nodes.keys() & _REFUSED_TASK_KEYS:
-            task.at(key).complain(f"a task of a plan cannot have `{key}`. Remove it, and pass values through `with`.")
+            task.pop(key, None)
+            task.nodes.pop(key).complain(
+                f"a task of a plan cannot have `{key}`. Remove it, and pass values through `with`."
+            )
         if any(choice.get("id") not in models - {None} for choice in task.get("model", ())):
             task.at("model").complain(
                 "a plan cannot define a model. Remove `model`, or name an entry of the project's `models`."

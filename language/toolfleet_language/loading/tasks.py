@@ -22,6 +22,9 @@ _KEYS_OF_CALLEE = {
 }
 
 
+_KEYS_FOR_MODELS = {key for keys in _KEYS_OF_CALLEE.values() for key in keys}
+
+
 class TaskBuilder:
     """Builds one workflow's tasks. One with a fault becomes a stand-in, so that the rest can still be checked."""
 
@@ -80,9 +83,7 @@ class TaskBuilder:
 
     def _basic(self, fields: Fields, keys: Keys) -> Task:
         kind, name, key = _callee(fields)
-        for extra in fields.nodes.keys() & {*_KEYS_OF_CALLEE["agent"], *_KEYS_OF_CALLEE["prompt"]} - {
-            *_KEYS_OF_CALLEE[kind]
-        }:
+        for extra in _KEYS_FOR_MODELS.intersection(fields.nodes).difference(_KEYS_OF_CALLEE[kind]):
             hint = ' Did you mean "outputs"?' if extra == "output" else ""
             fields.at(extra).complain(
                 f"`{extra}` has no effect on a task that calls {'an' if kind == 'agent' else 'a'} {kind}.{hint}"
@@ -125,9 +126,7 @@ class TaskBuilder:
         if not fields.need("routes") and not fields.at("routes").value:
             fields.at("routes").complain("`routes` needs at least one entry")
         routes = {
-            value.lower() if value in ("True", "False", "TRUE", "FALSE") else value: route
-            if isinstance(route, str)
-            else self._child(route, keys)
+            value: route if isinstance(route, str) else self._child(route, keys)
             for value, route in fields["routes"].items()
         }
         return kinds.RouterTask(**keys, condition=fields.get("condition", ""), routes=routes)
