@@ -1,0 +1,95 @@
+"""Serving a call: check the token, read the request, do it, answer."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, suppress
+from typing import Any, TypeVar, TypeVarTuple
+
+import msgspec
+from sse_starlette import EventSourceResponse
+from starlette.requests import Request
+from starlette.responses import Response
+
+from toolfleet.api.calls.base import Call, Caller, Message
+from toolfleet.api.calls.streams import END, Stream
+from toolfleet.api.errors import ForbiddenError, UnauthorizedError
+from toolfleet.api.feeds import Feeds
+from toolfleet.api.requests import parse_call, read_body
+from toolfleet.api.responses import json_response
+from toolfleet_language.errors import ToolfleetError
+from toolfleet_scheduler.operations import Operations
+from toolfleet_scheduler.store import tokens
+from toolfleet_scheduler.store.tokens import ROLES, Role
+from toolfleet_scheduler.views import RunEvent
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+_THREADS = 32
+_SMALL_BYTES = 64 * 1024
+
+
+class Endpoints:
+    def __init__(self, operations: Operations) -> None:
+        self.operations = operations
+        self.limits = operations.store.rules.limits
+        self._feeds = Feeds(operations)
+        self._threads = ThreadPoolExecutor(_THREADS, "toolfleet-api")
+
+    async def in_thread(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    def admit(self, request: Request, roles: tuple[Role, ...] = ROLES) -> Caller:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not secret.strip():
+            raise UnauthorizedError("Send `Authorization: Bearer TOKEN`. `toolfleet token create` makes a token.")
+        if (token := tokens.find(self.operations.store.connection, secret.strip())) is None:
+            raise UnauthorizedError("The token is unknown, or has been revoked.")
+        if token.role not in roles:
+            raise ForbiddenError(f"This needs the role {' or '.join(roles)}, and the token's is {token.role}.")
+        return Caller(token.name, token.role)
+
+    async def call(self, kind: type[Call[Any]], request: Request) -> Response:
+        def perform(body: bytes) -> Response:
+            caller = self.admit(request, kind.route.roles)
+            answer = parse_call(kind, request, body, self.limits).perform(self.operations, caller)
+            return json_response(answer, kind.route.status)
+
+        return await self.in_thread(perform, await self._body(kind, request))
+
+    async def stream(self, kind: type[Stream[Any]], request: Request) -> Response:
+        body = await self._body(kind, request)
+        await self.in_thread(self.admit, request, kind.route.roles)
+        batches = parse_call(kind, request, body, self.limits).follow(self._feeds)
+        # Taken before the answer begins, so that an unknown run gets its status code.
+        first = await anext(batches)
+        return EventSourceResponse(self._frames(request, first, batches), sep="\n")
+
+    async def _frames(
+        self, request: Request, first: list[Any], rest: AsyncGenerator[list[Any], None]
+    ) -> AsyncIterator[bytes]:
+        # A revoked token or an outage ends the stream without its last line. Opening it again gives the reason.
+        async with aclosing(rest):
+            with suppress(ToolfleetError):
+                yield b"".join(map(_frame, first))
+                async for batch in rest:
+                    await self._feeds.look(self.admit, request)
+                    yield b"".join(map(_frame, batch))
+                yield f"{END}\n\n".encode()
+
+    async def _body(self, kind: type[Message], request: Request) -> bytes:
+        if kind.route.method == "GET":
+            return b""
+        # Only a known caller may make us hold much. For a small body, one trip to a thread does everything.
+        if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _SMALL_BYTES:
+            await self.in_thread(self.admit, request, kind.route.roles)
+        return await read_body(request, self.limits.value_bytes + _SMALL_BYTES)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        self._feeds.close()
+
+
+def _frame(item: object) -> bytes:
+    id = b"id: %d\n" % item.id if isinstance(item, RunEvent) else b""
+    return b"%bdata: %b\n\n" % (id, msgspec.json.encode(item))

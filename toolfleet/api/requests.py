@@ -1,0 +1,89 @@
+"""From an HTTP request to a call."""
+
+import codecs
+import re
+from hashlib import sha256
+from typing import Any, TypeVar
+
+import msgspec
+from starlette.requests import Request
+
+from toolfleet.api.calls.base import Message
+from toolfleet.api.calls.starts import Starting
+from toolfleet.api.calls.streams import FollowEvents
+from toolfleet.api.errors import TooLargeError
+from toolfleet_language.definitions.common import Json
+from toolfleet_language.errors import InvalidError
+from toolfleet_language.limits import Limits
+from toolfleet_language.values import check_nesting, format_size, from_json
+
+M = TypeVar("M", bound=Message)
+_TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+_BUNDLE_NESTING = 3
+"""A bundle wraps a definition in a few more levels, so a body may be this many times as deep as a value."""
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Refuses by the declared length if there is one, and else as soon as the limit is passed."""
+    body = bytearray()
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                break
+        else:
+            return bytes(body)
+    raise TooLargeError(f"The body is larger than the limit of {format_size(limit)}.")
+
+
+def parse_json(body: bytes, limits: Limits) -> Json:
+    try:
+        value = from_json(body.removeprefix(codecs.BOM_UTF8))
+    except InvalidError as error:
+        raise InvalidError(f"The body is {error}.") from None
+    check_nesting(value, limits.nesting * _BUNDLE_NESTING, "The body")
+    return value
+
+
+def parse_call(kind: type[M], request: Request, body: bytes, limits: Limits) -> M:
+    is_query = kind.route.method == "GET"
+    if not is_query and request.scope["query_string"]:
+        raise InvalidError("A POST takes its arguments in the JSON body, not in the query.")
+    given = dict(request.query_params) if is_query else parse_json(body.strip() or b"{}", limits)
+    if not isinstance(given, dict):
+        raise InvalidError("The body must be a JSON object.")
+    if misplaced := given.keys() & {*kind.route.path_fields, "traceparent"}:
+        raise InvalidError(f"`{min(misplaced)}` does not belong in the {'query' if is_query else 'body'}.")
+    given |= request.path_params
+    try:
+        return msgspec.convert(given | _from_headers(kind, request, given), kind, strict=not is_query)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"{error}.") from None
+
+
+def header_names(kind: type[Message]) -> tuple[str, ...]:
+    if issubclass(kind, Starting):
+        return ("traceparent", "Idempotency-Key")
+    return ("Last-Event-ID",) if kind is FollowEvents else ()
+
+
+def _from_headers(kind: type[Message], request: Request, given: dict[str, Any]) -> dict[str, Any]:
+    headers = {name: request.headers.get(name, "") for name in header_names(kind)}
+    fields: dict[str, Any] = {}
+    if after := headers.get("Last-Event-ID"):
+        fields["after"] = after
+    # The standard has a receiver pass over a malformed one.
+    if _TRACEPARENT.fullmatch(headers.get("traceparent", "")):
+        fields["traceparent"] = headers["traceparent"]
+    if key := headers.get("Idempotency-Key"):
+        fields |= _ids_for(key, given)
+    return fields
+
+
+def _ids_for(key: str, given: dict[str, Any]) -> dict[str, Any]:
+    """Ids that the body gives already make a repeat the same run."""
+    name = str(given.get("workflow")).rpartition("/")[2][:150]
+    id = f"{name}-{sha256(key.encode()).hexdigest()[:24]}"
+    if isinstance(inputs := given.get("inputs"), list):
+        return {"ids": [f"{id}-{number}" for number in range(len(inputs))]} if given.get("ids") is None else {}
+    return {"id": id} if given.get("id") is None else {}
