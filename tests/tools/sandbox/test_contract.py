@@ -53,9 +53,9 @@ def test_a_tool_that_raises_gets_its_own_lines_only(sandbox):
     ids=lambda code: code.language,
 )
 def test_a_tool_that_hangs_times_out_with_its_log(sandbox, code):
-    result = call(sandbox, code, timeout=1)
+    result = call(sandbox, code, timeout=2)
     assert (result.ending, result.log) == ("timeout", "begun\n")
-    assert "within 1s" in result.message
+    assert "within 2s" in result.message
 
 
 @pytest.mark.parametrize(

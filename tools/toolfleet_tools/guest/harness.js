@@ -18,7 +18,7 @@ class NotATool extends Error {}
 Object.assign(globalThis, { PermanentError, RetryableError });
 
 function write(bytes) {
-  for (let done = 0; done < bytes.length; ) done += replies.writeSync(bytes.subarray(done));
+  for (let done = 0; done < bytes.length;) done += replies.writeSync(bytes.subarray(done));
 }
 
 function readRequest() {
@@ -29,7 +29,7 @@ function readRequest() {
   const total = lengths.reduce((sum, length) => sum + length, start);
   if (total > bytes.length) bytes = new Uint8Array(bytes.buffer.transfer(total));
   while (size < total) size += Deno.stdin.readSync(bytes.subarray(size)) ?? exit(0);
-  return lengths.map((length) => decoder.decode(bytes.subarray(start, (start += length))));
+  return lengths.map((length) => decoder.decode(bytes.subarray(start, start += length)));
 }
 
 function pack({ ending, message = "", traceback = "", output = "", state = "" }) {

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from toolfleet_tools.network.layout import Layout
+from toolfleet_tools.network.rules import Rules
 
 
 class Gate:
@@ -21,8 +22,6 @@ class Gate:
         self._revive_proxy = revive_proxy
 
     def open(self, hosts: tuple[str, ...], forwards: tuple[tuple[int, str, int], ...], seconds: float) -> None:
-        from toolfleet_tools.network.rules import Rules
-
         self._layout.rules.write_bytes(msgspec.json.encode(Rules(hosts, forwards, time.time() + seconds)))
         self._revive_proxy()
 
