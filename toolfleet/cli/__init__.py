@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from toolfleet.cli import answering, inspecting, processes, projects, running, serving, steering, testing
+from toolfleet.cli import answering, health, inspecting, processes, projects, running, serving, steering, testing
 from toolfleet.cli.common import INVALID, UNAVAILABLE
 from toolfleet.terminal.text import say
 from toolfleet_language.errors import InvalidError, UnavailableError
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (running, projects, testing, inspecting, steering, answering, processes, serving):
+for group in (running, projects, testing, inspecting, steering, answering, processes, health, serving):
     app.add_typer(group.app)
 
 

@@ -1,5 +1,6 @@
 """Following a run to its end, as `run`, `result`, `watch` and `--wait` do."""
 
+import os
 import sys
 import time
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Protocol
 
 import typer
 
+from toolfleet.cli import asking
 from toolfleet.cli.common import FAILED, INTERRUPTED, NEEDS_PERSON, print_json, user_name
 from toolfleet.session import Session
 from toolfleet.terminal.observer import Observer, Picture
@@ -82,7 +84,11 @@ def watch(session: Session, run: str, display: Display, *, asks: bool = True) ->
 
 
 def choose_display() -> Display:
-    return PlainDisplay()
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return PlainDisplay()
+    from toolfleet.terminal.live import LiveDisplay
+
+    return LiveDisplay()
 
 
 def follow(session: Session, run: str, display: Display, *, asks: bool = True) -> RunView:
@@ -122,15 +128,27 @@ class _Follower:
             self._session.serve(self._run)
             self._served_at = time.monotonic()
         picture = self._observer.look(view)
+        if self._session.is_local:  # The advice to wait for the run is no use to someone who does.
+            picture.reasons = [each for each in picture.reasons if not each.command.startswith(command("result"))]
         self._display.show(picture)
-        if self._asks and view.status == "waiting" and any(reason.needs_person for reason in picture.reasons):
-            self._turn_to_person()
+        if self._asks and any(reason.needs_person for reason in picture.reasons):
+            self._turn_to_person(view)
 
-    def _turn_to_person(self) -> None:
+    def _turn_to_person(self, view: RunView) -> None:
+        if view.status != "waiting" and not sys.stdin.isatty():
+            return
         operations = self._session.operations
         # The picture's reasons can be a second old, and someone may have answered since.
         asks = [reason for reason in operations.why(self._run) if reason.needs_person]
-        if asks and operations.run(self._run).status == "waiting":
+        if question := next(filter(asking.can_ask, asks), None):
+            self._display.stop()
+            try:
+                asking.ask(operations, question)
+            except EOFError:
+                say("")
+                _leave_for_person(self._run, asks)
+            self._observer.ask_why_again()
+        elif asks and operations.run(self._run).status == "waiting":
             self._display.stop()
             _leave_for_person(self._run, asks)
 

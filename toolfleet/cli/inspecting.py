@@ -56,7 +56,14 @@ def show(
 ) -> None:
     """Show a run: its status, steps, input, and output or error."""
     with common.open_run(run) as session:
-        common.print_json(session.operations.show(run, steps))
+        detail = session.operations.show(run, steps if as_json else 0)
+        if as_json:
+            common.print_json(detail)
+            return
+        from toolfleet.terminal.observer import Observer
+        from toolfleet.terminal.summary import print_run
+
+        print_run(detail, Observer(session.operations, reads_events=False).look(detail))
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -7,7 +7,6 @@ import typer
 from toolfleet.cli import common
 from toolfleet.cli.common import IdOption, InputOption, JsonOption, MockOption, PathArgument, ProfileOption
 from toolfleet.terminal.text import counted, safe, say
-from toolfleet_language.errors import DefinitionError
 
 if TYPE_CHECKING:
     from toolfleet_language.definitions.bundle import Bundle
@@ -21,40 +20,13 @@ app.add_typer(tool, name="tool", help="List a project's tools, or call one.", ri
 @app.command(rich_help_panel=_PANEL)
 def validate(path: PathArgument, profile: ProfileOption = None) -> None:
     """Check a project, and report every problem with its file and line."""
+    from toolfleet.cli.profiles import check_profile
     from toolfleet.settings import read_settings
 
     settings = read_settings()
     bundle = common.build_bundle(path, settings, profile)
-    _check_profile(bundle, fleet=settings.redis_url is not None)
+    check_profile(bundle, fleet=settings.redis_url is not None)
     print(safe(f'Project "{bundle.project}" is valid: {_workflows(bundle)}.'))
-
-
-def _check_profile(bundle: "Bundle", *, fleet: bool) -> None:
-    """What would stop a real run, less what a project meant for mocked runs may lack: models, and real resources."""
-    from msgspec.structs import replace
-
-    from toolfleet_language.runnable import check_runnable
-
-    workflows = {}
-    for workflow in bundle.workflows.values():
-        mock_only = {name for name, binding in workflow.bindings.items() if binding.mock_only}
-        mocked = {name for each in workflow.scenarios.values() for name, mock in each.tools.items() if mock != "real"}
-        tools = {
-            name: replace(each, resources=tuple(resource for resource in each.resources if resource not in mock_only))
-            if each.mock or name in mocked
-            else each
-            for name, each in workflow.tools.items()
-        }
-        workflows[workflow.id] = replace(workflow, tools=tools)
-    modelless = {agent.where for each in workflows.values() for agent in each.agents.values() if not agent.models}
-    problems = []
-    for name in workflows:
-        try:
-            check_runnable(replace(bundle, workflows=workflows), name, common.mode_of(False), fleet=fleet)
-        except DefinitionError as error:
-            problems += [each for each in error.problems if not (each.where in modelless and "model" in each.message)]
-    if problems:
-        raise DefinitionError(list(dict.fromkeys(problems)))
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -40,10 +40,12 @@ def private_redis(state_dir: Path, cache_dir: Path, *, durable: bool = True) -> 
         with (folder / "start.lock").open("a") as starting:
             fcntl.flock(starting, fcntl.LOCK_EX)
             if not _answers(path):
-                _start(
-                    folder, path, find_program(("redis-server", "valkey-server"), "redis-server", cache_dir), durable
-                )
+                _start(folder, path, server_program(cache_dir), durable)
         yield f"unix://{path}"
+
+
+def server_program(cache_dir: Path) -> Path:
+    return find_program(("redis-server", "valkey-server"), "redis-server", cache_dir)
 
 
 @contextmanager

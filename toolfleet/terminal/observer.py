@@ -55,10 +55,11 @@ class Picture:
 
 
 class Observer:
-    def __init__(self, operations: Operations) -> None:
+    def __init__(self, operations: Operations, *, reads_events: bool = True) -> None:
         self._operations = operations
+        self._reads_events = reads_events
         self._picture: Picture | None = None
-        self._reasons_at = 0.0
+        self._reasons_at = float("-inf")
 
     def look(self, run: RunView) -> Picture:
         picture = self._picture = self._picture or Picture(run)
@@ -69,12 +70,16 @@ class Observer:
         self._refresh(picture, run)
         return picture
 
+    def ask_why_again(self) -> None:
+        self._reasons_at = float("-inf")
+
     def _refresh(self, picture: Picture, run: RunView) -> None:
         operations = self._operations
         picture.run, picture.now = run, operations.store.connection.now()
         picture.steps = operations.tree(run.id)
-        for event in operations.events(run.id, picture.last_event, limit=_EVENTS_PER_LOOK):
-            picture.take(event)
+        if self._reads_events:
+            for event in operations.events(run.id, picture.last_event, limit=_EVENTS_PER_LOOK):
+                picture.take(event)
         parents = sorted((step for step in picture.steps if step.child_run), key=lambda step: step.status in ENDED)
         known, picture.children = picture.children, {}
         for step in parents[:_MOST_CHILD_RUNS]:

@@ -37,8 +37,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def indented(text: str) -> str:
-    return "\n".join(f"  {line}" for line in text.rstrip().split("\n"))
+def indented(text: str, width: int = 2) -> str:
+    return "\n".join(" " * width + line for line in text.rstrip().split("\n"))
 
 
 def local_time(instant: float) -> str:
