@@ -1,12 +1,13 @@
 """Reading the fleet as a whole: its runs, workflows and queues."""
 
+from collections import Counter
 from typing import get_args
 
 from toolfleet_language.definitions.bundle import SignalTrigger, WebhookTrigger
 from toolfleet_language.errors import InvalidError, did_you_mean
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner import deployments
-from toolfleet_scheduler.records import RunStatus, Timetable
+from toolfleet_scheduler.records import FOR_PEOPLE, Ref, RunStatus, Timetable
 from toolfleet_scheduler.reports import run_views
 from toolfleet_scheduler.store import keys, members
 from toolfleet_scheduler.store.store import Store
@@ -68,6 +69,19 @@ def run_counts(store: Store, workflow: str | None) -> dict[str, int]:
     ):
         counts[status] += count
     return counts
+
+
+def ask_counts(store: Store) -> dict[str, int]:
+    draft, refs = store.view(), [Ref.parse(ref) for ref in store.connection.call("ZRANGE", keys.ASKS, 0, -1)]
+    draft.peek_all(map(cells.step, refs))
+    kinds = Counter[str](step.blocker.kind for step in map(draft.step, refs) if step and step.blocker)
+    return {kind: kinds[kind] for kind in sorted(FOR_PEOPLE)}
+
+
+def totals(store: Store) -> list[tuple[str, str, int]]:
+    counts = store.connection.call("HGETALL", keys.TOTALS)
+    parts = ((field.removeprefix("runs ").rpartition(" "), count) for field, count in sorted(counts.items()))
+    return [(workflow, status, int(count)) for (workflow, _, status), count in parts]
 
 
 def workflows(store: Store) -> list[WorkflowView]:

@@ -6,6 +6,7 @@ Arguments and results are JSON or `views`, so each operation can cross HTTP as i
 import secrets
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 from toolfleet_language.definitions.bundle import Bundle, WebhookTrigger, Workflow
@@ -165,15 +166,20 @@ class Operations:
         return triggers.find_hook(self.store.view(), slug)[1:]
 
     def receive_webhook(self, slug: str, payload: Json, headers: Mapping[str, str], identity: str) -> str | None:
-        """`identity` tells repeats apart where the trigger has no `dedupe_key`. None if its filter says no."""
+        """`identity` is a hash of the signed body. None if the trigger's filter says no."""
         receive = partial(triggers.receive_hook, slug=slug, payload=payload, headers=headers, identity=identity)
         return self.store.transact(partial(receive, token=secrets.token_hex(6)), new_work=True)
 
     def run(self, run: str) -> RunView:
         return reports.run_view(self.store.view(), run)
 
-    def show(self, run: str, steps: int = 1000) -> RunDetail:
-        return reports.run_detail(self.store, run, steps)
+    def views(self, runs: Sequence[str]) -> list[RunView]:
+        """Those that exist."""
+        return reports.run_views(self.store.view(), runs)
+
+    def show(self, run: str, steps: int = 1000, values: bool = True) -> RunDetail:
+        """Without `values`, its input and output are left null."""
+        return reports.run_detail(self.store, run, steps, values=values)
 
     def output(self, run: str) -> Json:
         draft = self.store.view()
@@ -193,8 +199,8 @@ class Operations:
         """The workflow as the run is pinned to it."""
         return self.store.view().outline(run).workflow
 
-    def logs(self, run: str) -> list[LogView]:
-        return list(reports.logs(self.store, run))
+    def logs(self, run: str, offset: int = 0, limit: int | None = None) -> list[LogView]:
+        return list(islice(reports.logs(self.store, run), offset, None if limit is None else offset + limit))
 
     def why(self, run: str) -> list[Reason]:
         return explanations.why(self.store, run)
@@ -233,6 +239,14 @@ class Operations:
 
     def asks(self, limit: int = 200) -> list[Reason]:
         return explanations.asks(self.store, limit)
+
+    def ask_counts(self) -> dict[str, int]:
+        """How many steps wait for a person, by kind."""
+        return listings.ask_counts(self.store)
+
+    def totals(self) -> list[tuple[str, str, int]]:
+        """How many runs of each workflow have ever ended in each status."""
+        return listings.totals(self.store)
 
     def workflows(self) -> list[WorkflowView]:
         return listings.workflows(self.store)

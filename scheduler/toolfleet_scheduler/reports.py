@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import cast
 
 from msgspec.structs import asdict, replace
 
+from toolfleet_language.definitions.tasks import CollectionTask, Task
 from toolfleet_language.values import from_json
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.codec import decode
@@ -33,6 +35,7 @@ from toolfleet_scheduler.views import (
 )
 
 _PAGE = 1000
+_ATTEMPTS_SHOWN = 10
 _USAGE = (cells.input_tokens, cells.output_tokens, cells.usd)
 
 
@@ -72,16 +75,19 @@ def _run_view(draft: Draft, run: str) -> RunView:
     )
 
 
-def run_detail(store: Store, run: str, most_steps: int) -> RunDetail:
+def run_detail(store: Store, run: str, most_steps: int, *, values: bool) -> RunDetail:
     draft, root, audit = store.view(), Ref(run), cells.audit(run)
+    # Counted first, so that whoever follows the events from here misses nothing that the rest does not show.
+    event_count = store.connection.call("LLEN", keys.events(run))
     view = run_view(draft, run)
     actions = draft.peek_all(cells.element(audit, number + 1) for number in range(int(draft.peek(audit) or 0)))
     return RunDetail(
         **asdict(view),
-        input=Node(draft, root).input,
-        output=outputs.value_of(draft, root) if view.status == "succeeded" else None,
+        input=Node(draft, root).input if values else None,
+        output=outputs.value_of(draft, root) if values and view.status == "succeeded" else None,
         steps=step_page(store, run, 0, most_steps),
         step_count=store.connection.call("LLEN", keys.steps(run)),
+        event_count=event_count,
         actions=[decode(text, Action) for text in actions if text],
     )
 
@@ -105,7 +111,7 @@ def step_tree(store: Store, run: str, first: int, most_open: int) -> list[StepVi
         ]
     )
     root = Node(draft, Ref(run))
-    top = [task.id for task in root.workflow.tasks[:first]]
+    top = list(islice(_fixed_paths(root.ref, root.workflow.tasks), first))
     failed = [root.step.error.task] if root.step.error and root.step.error.task else []
     paths = (*early, *top, *failed, *still_open, *late)
     children: defaultdict[Ref, list[StepView]] = defaultdict(list)
@@ -124,17 +130,30 @@ def step_tree(store: Store, run: str, first: int, most_open: int) -> list[StepVi
     return list(walk(Ref(run)))
 
 
+def _fixed_paths(parent: Ref, tasks: Sequence[Task]) -> Iterator[str]:
+    """The paths that the definition alone gives: all but those of items."""
+    for task in tasks:
+        yield (ref := parent.child(task.id)).path
+        if not isinstance(task, CollectionTask):
+            yield from _fixed_paths(ref, task.children)
+
+
 def _step_views(draft: Draft, refs: Sequence[Ref]) -> list[StepView]:
     draft.peek_all(cell(ref) for ref in refs for cell in (cells.step, cells.claim))
     nodes = [node for ref in refs if (node := Node(draft, ref)).exists]
-    draft.peek_all(cells.attempt(node.ref, node.step.tries) for node in nodes if node.step.tries)
+    draft.peek_all(cell for node in nodes for cell in _latest_attempts(node))
     return [_step_view(node) for node in nodes]
+
+
+def _latest_attempts(node: Node) -> list[cells.Cell]:
+    return [cells.attempt(node.ref, number + 1) for number in range(node.step.tries)[-_ATTEMPTS_SHOWN:]]
 
 
 def _step_view(node: Node) -> StepView:
     step, draft = node.step, node.draft
     claim = draft.load(cells.claim(node.ref), Claim)
-    last = draft.load(cells.attempt(node.ref, step.tries), Attempt) if step.tries else None
+    attempts = [decode(text, Attempt) for text in draft.peek_all(_latest_attempts(node)) if text]
+    worked = [*((each.started_at, each.ended_at) for each in attempts), *([(claim.at, None)] if claim else [])]
     join, gate = step.state if isinstance(step.state, Join) else None, gates.awaited(node)
     waits_for = step.blocker.kind if step.blocker else None
     return StepView(
@@ -144,7 +163,8 @@ def _step_view(node: Node) -> StepView:
         target=step.target,
         status="running" if claim and step.status == "queued" else step.status,
         started_at=step.started_at or None,
-        claimed_at=claim.at if claim else last.started_at if last else None,
+        claimed_at=worked[-1][0] if worked else None,
+        worked=worked,
         ended_at=step.ended_at if step.has_ended else None,
         attempts=step.tries + (claim is not None),
         error=_error(step.error),

@@ -69,6 +69,8 @@ class StepView(View, frozen=True):
     started_at: float | None
     claimed_at: float | None
     """When a worker took its latest attempt. Until then it was waiting."""
+    worked: list[tuple[float, float | None]]
+    """When each of its latest attempts began and ended."""
     ended_at: float | None
     attempts: int
     error: ErrorView | None
@@ -94,6 +96,7 @@ class RunDetail(RunView, frozen=True):
     steps: list[StepView]
     """The first of them, in the order that they were made."""
     step_count: int
+    event_count: int
     actions: list[Action]
 
 

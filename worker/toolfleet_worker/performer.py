@@ -122,7 +122,7 @@ class Performer:
             server = server_named(node.parent, step.target)
             return self._mcp.list_tools(job, server, self._vault(node, server.env))
         outcome = self._call(job)
-        if step.tries == 0 and node.spec.mode.interrupt == str(node.ref):
+        if step.tries == 0 and (interrupt := node.spec.mode.interrupt) and interrupt == _address_from_top(node):
             return job.failed("lost", "lost", "A crash test took its host away after the call.")
         return outcome
 
@@ -136,3 +136,10 @@ class Performer:
 
     def _vault(self, node: Node, declared: dict[str, Template], input: Json = None) -> Vault:
         return Vault(node, self._options.secrets(node.spec.project), declared, input)
+
+
+def _address_from_top(node: Node) -> str:
+    ref = node.ref
+    while parent := node.draft.spec(ref.run).parent:
+        ref = parent.child(ref.path)
+    return str(ref)

@@ -107,7 +107,9 @@ class ToolCalls:
 
 def outcome_of(job: Job, callee: Callee, result: Result, *, has_secrets: bool = False) -> Outcome:
     """With `has_secrets`, an error does not quote the output, which may hold one."""
-    subject = f'Tool "{callee.tool.id}"' if callee.mock is None else f'The mock of "{callee.tool.id}"'
+    # A replay must give the very message that was recorded, since a workflow may use it.
+    is_real = callee.mock is None or callee.mock.kind == "recorded"
+    subject = f'Tool "{callee.tool.id}"' if is_real else f'The mock of "{callee.tool.id}"'
     if result.ending == "detached":
         raise HandedOver
     if result.ending != "returned":

@@ -35,7 +35,10 @@ class Mode(Value, frozen=True):
     """True under a scenario too."""
     scenario: str | None = None
     interrupt: str | None = None
-    """For crash tests: the first attempt of the call at `RUN/PATH` loses its host after its effect."""
+    """For crash tests: the first attempt of the call at `RUN/PATH` loses its host after its effect.
+
+    The path goes on through child runs, whose ids are not known ahead.
+    """
 
 
 class TestSignal(Value, frozen=True):

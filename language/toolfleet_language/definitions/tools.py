@@ -77,6 +77,8 @@ class Tool(Value, frozen=True):
     idempotency_ttl: float = 7 * 86400.0
     on_conflict: Literal["reuse", "error"] = "reuse"
     on_doubt: Literal["retry", "hold", "reconcile"] = "retry"
+    sets_on_doubt: bool = False
+    """The tool itself has `on_doubt`, so its author has thought about a repeat."""
     reconcile: str | None = None
     concurrency: Concurrency | None = None
     rate_limit: RateLimit | None = None

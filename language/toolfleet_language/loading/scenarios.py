@@ -17,7 +17,7 @@ def with_parents_scenarios(all_built: Sequence[Built]) -> dict[str, Workflow]:
     workflows = {built.workflow.id: built.workflow for built in all_built}
     scenarios = {name: dict(workflow.scenarios) for name, workflow in workflows.items()}
     for parent in all_built:
-        for child in reachable(workflows, parent.workflow.id)[1:] if parent.workflow.scenarios else ():
+        for child in reachable(workflows, parent.workflow.id, by_signal=True)[1:] if parent.workflow.scenarios else ():
             for name, offered in parent.workflow.scenarios.items():
                 own, lent = child.scenarios.get(name, Scenario()), scenarios[child.id].get(name, Scenario())
                 place = parent.reach.catalog.scenarios[name]

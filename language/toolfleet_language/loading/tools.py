@@ -111,6 +111,7 @@ class ToolBuilder:
             **fields.pick(*_AS_WRITTEN),
             **_on_doubt(fields),
             sets_retry="retry" in fields,
+            sets_on_doubt="on_doubt" in fields,
             mock=self.mock(fields["mock"]) if "mock" in fields else None,
             where=fields.node.where,
         )

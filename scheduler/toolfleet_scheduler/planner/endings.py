@@ -32,7 +32,9 @@ def succeed(node: Node, result: str) -> None:
     if task is not None and task.outputs is not None and step.kind != "aggregate":
         # Kept first, so that a fault in `outputs` cannot lose the result of an effect.
         draft.write(cells.result(node.ref), result)
-        scope = task_scope(node, output=lambda: from_json(outputs.expand(draft, node.ref, result)))
+        value = from_json(outputs.expand(draft, node.ref, result))
+        signal = {"signal": lambda: {"payload": value}} if step.kind == "wait" else {}
+        scope = task_scope(node, entering=False, output=lambda: value, **signal)
         output = within_limit(draft, to_json(render(task.outputs, scope)), "The output")
     elif step.replay:
         draft.write(cells.result(node.ref), None)

@@ -70,15 +70,19 @@ def receive_hook(
     scope = _scope(workflow, payload, headers)
     if trigger.filter is not None and not holds(trigger.filter, scope):
         return None
+    # Headers are not signed, so a body that was seen before is a repeat whatever its dedupe_key says.
+    marks = [("body", identity)]
     if trigger.dedupe_key is not None:
-        identity = idempotency.render_key(trigger.dedupe_key, scope, "The dedupe_key")
-    name = fingerprint(pinned.bundle.project, slug, identity)
-    if first := draft.read(cells.delivery(name)):
-        return first
-    run = f"{workflow.id[:150]}-{token}"
-    _fire(draft, pinned, workflow, trigger, scope, run, Mode())
-    draft.write(cells.delivery(name), run)
-    draft.changes.timers[Event(FLEET, name, "expire-delivery")] = draft.now + DEDUPE_SECONDS
+        marks.append(("key", idempotency.render_key(trigger.dedupe_key, scope, "The dedupe_key")))
+    names = [fingerprint(pinned.bundle.project, slug, mark) for mark in marks]
+    run = next(filter(None, [draft.read(cells.delivery(name)) for name in names]), None)
+    if run is None:
+        run = f"{workflow.id[:150]}-{token}"
+        _fire(draft, pinned, workflow, trigger, scope, run, Mode())
+    for name in names:
+        if draft.peek(cells.delivery(name)) is None:
+            draft.write(cells.delivery(name), run)
+            draft.changes.timers[Event(FLEET, name, "expire-delivery")] = draft.now + DEDUPE_SECONDS
     return run
 
 

@@ -32,6 +32,7 @@ class Connection:
         self.url = url
         self.redis: Any = _client(url)
         self._ahead: float | None = None
+        self._asked_at = 0.0
 
     def call(self, *command: object) -> Any:
         try:
@@ -49,12 +50,13 @@ class Connection:
     def run(self, script: str, request: object, *, needs_memory: bool = False) -> list[Any]:
         """Every script is safe to repeat, since its reply can be lost. Only new work is refused when Redis is full."""
         source, digest = _script(script, needs_memory)
-        argument = msgspec.msgpack.encode(request)
+        argument, asked_at = msgspec.msgpack.encode(request), time.monotonic()
         try:
             now, *answer = self.call("EVALSHA", digest, 0, argument)
         except exceptions.NoScriptError:
             now, *answer = self.call("EVAL", source, 0, argument)
-        self._ahead = float(now) - time.monotonic()
+        if asked_at >= self._asked_at:  # Another thread may have had a newer answer meanwhile.
+            self._asked_at, self._ahead = asked_at, float(now) - time.monotonic()
         return list(answer)
 
     def now(self) -> float:

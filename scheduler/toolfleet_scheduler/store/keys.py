@@ -65,6 +65,11 @@ def status_channel(run: str) -> str:
     return f"tf:status:{run}"
 
 
+def listener_channel(token: str) -> str:
+    """On which a process wakes its own subscription."""
+    return f"tf:listener:{token}"
+
+
 def inbox(ref: Ref) -> str:
     """List: the segments of children whose end this step has not yet heard of."""
     return f"tf:inbox:{ref}"

@@ -107,7 +107,7 @@ class AgentStep(Behaviour):
             if isinstance(call, Invocation):
                 target = setup.targets[call.id]
                 child = start_step(node, segment, Step(target.kind, target=target.id))
-                child.set_input({**call.input, **target.fixed})
+                child.set_input({**call.input, **target.fixed} if target.fixed else call.input)
                 if wanted in ("required", call.id):
                     node.update_state(choice="auto")
         self._after_calls(node)

@@ -60,15 +60,15 @@ class WaitStep(Patient):
             # Taken first: a signal on which the condition cannot be worked out fails this wait, and not its retry too.
             rest = tuple(kept for kept in mailbox.kept if kept != number)
             draft.save(cells.mailbox(run, name), replace(mailbox, kept=rest, waiters=others))
-            if condition is None or _accepts(node, condition, name, payload):
+            if condition is None or _accepts(node, condition, payload):
                 self.succeed(node, payload)
                 return
         waiters = mailbox.waiters if path in mailbox.waiters else (*others, path)
         draft.save(cells.mailbox(run, name), replace(mailbox, waiters=waiters))
 
 
-def _accepts(node: Node, condition: str, name: str, payload: str) -> bool:
-    return holds(condition, task_scope(node, signal=lambda: {"name": name, "payload": from_json(payload)}))
+def _accepts(node: Node, condition: str, payload: str) -> bool:
+    return holds(condition, task_scope(node, signal=lambda: {"payload": from_json(payload)}))
 
 
 def _signal_name(node: Node) -> str | None:

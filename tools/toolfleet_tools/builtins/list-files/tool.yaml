@@ -3,6 +3,7 @@ description: List the files and folders of the workspace.
 execute: ../files.py
 config: {operation: list}
 resources: [workspace]
+on_doubt: retry
 schema:
   input:
     type: object

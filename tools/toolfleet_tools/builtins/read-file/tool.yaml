@@ -3,6 +3,7 @@ description: Read a file of the workspace, or some of its lines.
 execute: ../files.py
 config: {operation: read}
 resources: [workspace]
+on_doubt: retry
 schema:
   input:
     type: object

@@ -1,0 +1,91 @@
+import pytest
+
+from tests.scheduler.rig import LEASE
+from toolfleet_language.errors import UnavailableError
+from toolfleet_scheduler.planner.draft import Rules
+from toolfleet_scheduler.store import members
+from toolfleet_scheduler.store.store import FORMAT_VERSION, Store
+
+PLAIN = "tools: [{id: t, execute: CODE}]\ntasks: [{id: a, tool: t, retry: {attempts: 1}}]"
+KEYED = PLAIN.replace("CODE", "CODE, idempotency_key: k")
+
+
+def test_a_message_that_comes_twice_is_claimed_once(rig):
+    rig.launch(PLAIN)
+    (ref,) = rig.messages()
+    assert rig.claim(ref) and not rig.claim(ref)
+
+
+def test_a_lost_message_is_sent_again_and_a_backlog_is_not(rig):
+    rig.deploy(PLAIN)
+    runs = [rig.start() for _ in range(3)]
+    rig.skip(60)
+    assert rig.redis.llen("celery.sandbox") == 3
+    rig.messages()
+    rig.skip(10)
+    assert [ref.run for ref in rig.messages()] == runs
+
+
+def test_a_worker_whose_lease_has_passed_can_neither_begin_nor_commit(rig):
+    run = rig.launch(KEYED)
+    frozen = rig.only()
+    rig.skip(LEASE + 1)
+    successor = rig.only()
+    assert not frozen.place() and not frozen.succeed("late")
+    assert successor.succeed("in time") and not successor.succeed("again")
+    assert rig.result(run) == "in time"
+
+
+def test_a_dead_worker_uses_no_attempt_until_the_fifth(rig):
+    run = rig.launch(PLAIN)
+    for _ in range(5):
+        rig.only()
+        rig.skip(LEASE + 1)
+    assert "5 times in a row" in rig.error(run).message
+
+
+def test_a_call_that_began_goes_to_its_engines_queue_and_is_in_doubt_only_past_its_deadline(rig):
+    run = rig.launch(KEYED)
+    assert rig.only().place("e1")
+    rig.skip(LEASE + 1)
+    assert rig.redis.llen("engine.e1") == 1 and rig.reason(run).kind == "adoption"
+    rig.skip(3600)  # After downtime, the host's workers get a while to come back.
+    assert rig.status(run, "a") == "queued"
+    rig.skip(31)
+    assert rig.status(run, "a") == "in_doubt" and rig.claim_all() == []
+
+
+def test_a_busy_host_is_waited_for(rig):
+    run = rig.launch(KEYED)
+    rig.only().place("e1")
+    members.beat(rig.store.connection, members.Member("w", "worker", "h", 1, 0.0, ("engine.e1",)), 86400)
+    for seconds in (LEASE + 1, 3600, 60, 60):
+        rig.skip(seconds)
+    assert rig.only().succeed(1) and rig.result(run) == 1
+
+
+def test_a_newer_format_is_refused(rig, redis_server):
+    rig.redis.set("tf:format", FORMAT_VERSION + 1)
+    with pytest.raises(UnavailableError, match="Upgrade Toolfleet"):
+        Store(redis_server.url, Rules())
+
+
+def test_a_full_redis_refuses_new_runs_and_finishes_live_ones(rig):
+    run = rig.launch("tools: [{id: t, execute: CODE}]\ntasks: [{id: a, tool: t}, {id: b, tool: t}]")
+    rig.redis.config_set("maxmemory", 1)
+    try:
+        with pytest.raises(UnavailableError, match="out of memory"):
+            rig.start()
+        assert rig.echo_all() == ["a", "b"]
+        rig.scheduler.tick()
+        assert rig.operations.show(run).status == "succeeded"
+    finally:
+        rig.redis.config_set("maxmemory", 0)
+    assert len(rig.operations.runs().runs) == 1
+
+
+def test_a_fault_in_the_planner_fails_the_step_with_a_reason(rig, monkeypatch):
+    run = rig.launch("tasks: [{type: wait, duration: 1h}]")
+    monkeypatch.setattr("toolfleet_scheduler.planner.steps.wait.WaitStep.handle", lambda *_: 1 / 0)
+    rig.skip(3601)
+    assert rig.error(run).kind == "internal"
