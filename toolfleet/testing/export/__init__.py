@@ -1,0 +1,1 @@
+"""Turning a finished run into a scenario and a test."""

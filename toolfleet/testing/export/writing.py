@@ -1,0 +1,143 @@
+"""A recording as YAML: by itself, or added to its workflow's file."""
+
+import re
+import sys
+from pathlib import Path
+from textwrap import indent
+
+import yaml
+from msgspec import UNSET, to_builtins
+
+from toolfleet.testing.export.recording import Recording
+from toolfleet_language.definitions.common import Json
+from toolfleet_language.definitions.testing import ScriptedTurn
+from toolfleet_language.definitions.tools import Mock
+from toolfleet_language.errors import DefinitionError, InvalidError
+from toolfleet_language.grammar.nodes import Fields, Problems, ReportedError, Source
+from toolfleet_language.grammar.yaml_file import parse_yaml
+from toolfleet_language.limits import Limits
+from toolfleet_language.loading.layout import workflow_file
+from toolfleet_language.values import read_text
+
+_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+
+
+class _Dumper(yaml.SafeDumper):
+    """It quotes all but words, since its YAML 1.1 and the loader's 1.2 differ on what is a number."""
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", data, None if _WORD.fullmatch(data) else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def as_yaml(recording: Recording) -> str:
+    return "".join(f"{key}:\n{indent(entry, '  ')}" for key, entry in _entries(recording).items())
+
+
+def add_to_file(recording: Recording, file: Path, limits: Limits) -> None:
+    """Every line that the file has stays as it is."""
+    text = read_text(file, limits.definition_bytes)
+    before, name = _workflow(text, file, limits), recording.test.id
+    if before["id"] != recording.workflow:
+        raise InvalidError(f'{file} is workflow "{before["id"]}", and the run is of "{recording.workflow}".')
+    if name in before.get("scenarios", ()) or any(test.get("id") == name for test in before.get("tests", ())):
+        raise InvalidError(f'{file} has a scenario or test "{name}" already. Choose another with --name.')
+    lines = file.read_bytes().decode().split("\n")
+    ending = "\r" if lines[0].endswith("\r") else ""
+    if lines[-1]:
+        lines[-1:] = [lines[-1] + ending, ""]
+    for key, entry in _entries(recording).items():
+        at, addition = _placed(lines, key, entry, file, is_there=key in before.nodes)
+        lines[at:at] = [line + ending for line in addition.split("\n")[:-1]]
+    changed = "\n".join(lines)
+    _workflow(changed.removeprefix("\ufeff"), file, limits)
+    try:
+        file.write_bytes(changed.encode())
+    except OSError as error:
+        raise InvalidError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def _workflow(text: str, file: Path, limits: Limits) -> Fields:
+    problems = Problems()
+    try:
+        workflow = workflow_file(parse_yaml(text, Source(file, str(file), problems), limits))
+        problems.raise_any()
+    except ReportedError:
+        problems.raise_any()
+        raise
+    except DefinitionError as error:
+        raise InvalidError(f"{error}\nThe file was not changed.") from None
+    return workflow
+
+
+def _placed(lines: list[str], key: str, entry: str, file: Path, *, is_there: bool) -> tuple[int, str]:
+    """Where the entry goes, and its text there: after the last one under `key`, indented as they are."""
+    if not is_there:
+        return len(lines) - 1, f"\n{key}:\n{indent(entry, '  ')}"
+    header = re.compile(rf"\ufeff?{key}:\s*(#.*)?")
+    start = next((number for number, line in enumerate(lines) if header.fullmatch(line)), None)
+    if start is None:
+        raise InvalidError(f"{file}: put the entries of `{key}` on lines of their own, so that one can be added.")
+    last, margin = start, None
+    for number, line in enumerate(lines[start + 1 :], start + 1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        if not line.startswith((" ", "- ")):
+            break
+        last = number
+        if margin is None and not line.lstrip().startswith("#"):
+            margin = line[: len(line) - len(line.lstrip())]
+    return last + 1, indent(entry, "  " if margin is None else margin)
+
+
+def _entries(recording: Recording) -> dict[str, str]:
+    scenario, test, expect = recording.scenario, recording.test, recording.test.expect
+    mocks = {name: _mock(mock) for name, mock in scenario.tools.items() if isinstance(mock, Mock)}
+    scripts = {name: list(map(_turn, turns)) for name, turns in scenario.agents.items()}
+    expected = {"status": expect.status} | ({} if expect.output is UNSET else {"output": expect.output})
+    approvals = {
+        name: [{"approve": answer.approve} | to_builtins(answer) for answer in answers]
+        for name, answers in test.approvals.items()
+    }
+    written = {
+        "id": test.id,
+        "scenario": test.scenario,
+        "input": test.input,
+        **_given(signals=to_builtins(test.signals), approvals=approvals),
+        "expect": expected | _given(error=expect.error, calls=expect.calls, order=expect.order),
+    }
+    comments = "".join(f"# {note}\n" for note in (f'Exported from run "{recording.run}".', *recording.notes))
+    return {"scenarios": _dump({test.id: _given(tools=mocks, agents=scripts)}), "tests": comments + _dump([written])}
+
+
+def _mock(mock: Mock) -> dict[str, Json]:
+    if mock.kind != "recorded":
+        return {"kind": mock.kind} | ({"message": mock.message} if mock.kind == "error" else {"outputs": mock.outputs})
+    calls = [
+        {"input": call.input} | ({"output": call.output} if call.error is None else {"error": call.error})
+        for call in mock.calls
+    ]
+    return {"kind": mock.kind, "calls": calls}
+
+
+def _turn(turn: ScriptedTurn) -> dict[str, Json]:
+    keys: dict[str, Json] = {} if turn.prompt is None else {"prompt": turn.prompt}
+    if not turn.tool_calls:
+        return keys | {"text": turn.text}
+    return keys | _given(text=turn.text, tool_calls=[{"tool": c.tool, "input": c.input} for c in turn.tool_calls])
+
+
+def _given(**keys: Json) -> dict[str, Json]:
+    return {key: value for key, value in keys.items() if value}
+
+
+def _dump(value: Json) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
