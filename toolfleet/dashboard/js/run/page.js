@@ -1,0 +1,90 @@
+// One run. Its events say when to read again, and each read is bounded, so a large run costs no more than a small one.
+
+import { runPath } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count, dollars, duration, now, tokens } from "../core/format.js";
+import { Live } from "../core/live.js";
+import { here, link, runLink } from "../core/router.js";
+import { facts, loaded, muted, statusPill, tag, time } from "../ui/basics.js";
+import { failure } from "../ui/value.js";
+import { commands } from "./commands.js";
+import { Feed } from "./feed.js";
+import { Graph } from "./graph.js";
+import { Logs } from "./logs.js";
+import { StepPanel } from "./step.js";
+import { summary } from "./summary.js";
+import { AllSteps, Timeline } from "./timeline.js";
+import { why } from "./why.js";
+
+const TABS = [
+  { name: undefined, title: "Timeline", Tab: Timeline },
+  { name: "steps", title: "All steps", Tab: AllSteps },
+  { name: "logs", title: "Logs", Tab: Logs },
+];
+
+/** The detail holds the run's input. Past this size it is not read again just to count the steps. */
+const LARGE_DETAIL = 200_000;
+
+export function RunPage({ id }, signal) {
+  const detail = new Live(signal, runPath(id, "", { steps: 0 }));
+  return ({ query }) => h("div", null, loaded(detail, () => h(Run, { detail, query })));
+}
+
+function Run({ detail }, signal) {
+  const { id } = detail.value;
+  // Polled, since a child run's spending and a retry by someone else come with no event here.
+  const status = new Live(signal, runPath(id, "status"), { every: 2000 });
+  const current = () => ({ ...detail.value, ...status.value });
+  const feed = new Feed(detail.value, () => current().ended_at, signal);
+  const definition = new Live(signal, runPath(id, "definition"), { fixed: true });
+  const tree = new Live(signal, runPath(id, "tree"));
+  const reasons = new Live(signal, runPath(id, "why"), { every: 2000 });
+  feed.listen(signal, ({ type }) => {
+    if (type === "text") return;
+    for (const live of [status, tree, reasons]) live.refresh();
+    if (type !== "step" || detail.size < LARGE_DETAIL) detail.refresh();
+  });
+
+  return ({ query: { step: chosen, tab } }) => {
+    const run = current();
+    const { Tab } = TABS.find(({ name }) => name === tab) ?? TABS[0];
+    const body = (steps) => [
+      h("section.card", { "aria-label": "Graph" }, loaded(definition, (value) => h(Graph, { definition: value, steps, chosen }))),
+      run.error && failure(run.error),
+      !run.ended_at && why(reasons.value ?? []),
+      h("div.panes", null,
+        h("section.card", { "aria-label": "Steps" }, tabs(Tab), h(Tab, { run, steps, chosen, feed })),
+        chosen ? h(StepPanel, { key: chosen, run: id, path: chosen, feed }) : summary(detail.value, steps)),
+    ];
+    return h("div.stack", null,
+      head(run, definition.value && tree.value && commands(run, definition.value, tree)),
+      loaded(tree, body));
+  };
+}
+
+function tabs(current) {
+  const tab = ({ name, title, Tab }) => h("a", { href: here({ tab: name }), "aria-current": Tab === current && "true" }, title);
+  return h("nav.tabs", { "aria-label": "Views of the steps" }, TABS.map(tab));
+}
+
+function head(run, buttons) {
+  const workflow = `${run.project}/${run.workflow}`;
+  const other = (id) => id && h("a", { href: runLink(id) }, id);
+  const { usage } = run;
+  return h("header.run-head", null,
+    h("div.page-head", null,
+      h("div.title", null, h("h1", null, run.id), statusPill(run.status), run.mock && tag(run.scenario ? `mock: ${run.scenario}` : "mock")),
+      h("div.actions", null, buttons)),
+    facts({
+      Workflow: h("a", { href: link("runs", { workflow }) }, workflow),
+      Started: time(run.created_at),
+      Duration: duration((run.ended_at ?? now()) - run.created_at),
+      Steps: count(run.step_count),
+      Tokens: tokens(usage) > 0 && [count(usage.input_tokens), muted(" in · "), count(usage.output_tokens), muted(" out")],
+      Cost: usage.usd > 0 && dollars(usage.usd),
+      Profile: run.profile !== "default" && run.profile,
+      "Scheduled for": run.scheduled_at,
+      "Child of": other(run.parent),
+      "Fork of": other(run.forked_from),
+    }));
+}
