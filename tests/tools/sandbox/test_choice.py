@@ -1,5 +1,6 @@
 """Which sandbox is opened, and where its program comes from."""
 
+import subprocess
 import sys
 
 import pytest
@@ -67,3 +68,16 @@ def test_a_program_that_cannot_be_installed_says_what_to_install(monkeypatch, tm
     (tmp_path / "not a folder").touch()
     with pytest.raises(UnavailableError, match="apt install bubblewrap"):
         find_program(["bwrap"], "bubblewrap", tmp_path / "not a folder")
+
+
+def test_the_first_calls_of_a_process_may_come_at_once():
+    script = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from toolfleet_tools.sandbox.files import host_deno
+import deno
+sys.setswitchinterval(1e-6)
+with ThreadPoolExecutor(8) as threads:
+    assert all(threads.map(lambda _: host_deno().exists(), range(8)))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -19,6 +19,8 @@ ROOT_LINKS = {"bin": "usr/bin", "lib": "usr/lib", "lib64": "usr/lib"}
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 LOADER = "usr/lib/loader"
 
+# Read at import, because sysconfig's first use is not safe in threads, and finding Deno uses it too.
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 _RUNTIME_FORMAT = 1
 _LEFT_OUT = ("site-packages", "dist-packages", "sitecustomize.*", "config-3*", "*.opt-?.pyc", "test", "lib2to3")
 _NEEDS_A_SCREEN = ("idlelib", "tkinter", "turtledemo", "_tkinter*")
@@ -104,7 +106,7 @@ def _fill(root: Path) -> None:
         shutil.copy(program, binaries / name)
     (binaries / "python").symlink_to("python3")
 
-    standard = Path(sysconfig.get_path("stdlib"))
+    standard = _STANDARD_LIBRARY
     shutil.copytree(
         standard,
         libraries / standard.name,
