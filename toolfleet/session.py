@@ -1,4 +1,7 @@
-"""A connection to the fleet that the settings name, or to local mode."""
+"""A connection to the fleet that the settings name, or to local mode.
+
+The store is imported late, so that a local worker can be starting in the meantime.
+"""
 
 from contextlib import ExitStack
 from functools import cached_property
@@ -12,17 +15,11 @@ from toolfleet.local.crew import Crew
 from toolfleet.local.redis_server import private_redis
 from toolfleet.settings import Settings
 from toolfleet_language.definitions.common import DEFAULT_QUEUE
-from toolfleet_language.runnable import needs_sandbox
-from toolfleet_scheduler import cells
-from toolfleet_scheduler.lanes import Lane
-from toolfleet_scheduler.operations import Operations
-from toolfleet_scheduler.planner.draft import Rules
-from toolfleet_scheduler.store import members
-from toolfleet_scheduler.store.store import Store
 
 if TYPE_CHECKING:
     from toolfleet_language.definitions.bundle import Bundle
     from toolfleet_language.definitions.testing import Mode
+    from toolfleet_scheduler.operations import Operations
 
 
 class Session:
@@ -36,6 +33,7 @@ class Session:
         self._lock = Lock()
         self._crew: Crew | None = None
         self._has_sandbox = False
+        self._has_work = False
 
     @property
     def has_state(self) -> bool:
@@ -50,7 +48,11 @@ class Session:
         )
 
     @cached_property
-    def operations(self) -> Operations:
+    def operations(self) -> "Operations":
+        from toolfleet_scheduler.operations import Operations
+        from toolfleet_scheduler.planner.draft import Rules
+        from toolfleet_scheduler.store.store import Store
+
         store = Store(self.redis_url, Rules(self.settings.limits, fleet=not self.is_local))
         self._closing.callback(store.connection.close)
         return Operations(store)
@@ -66,9 +68,12 @@ class Session:
             if self.is_local and self._crew is None:
                 self._crew = Crew(self.settings, self.redis_url, every_run=every_run)
                 self._closing.callback(self._crew.close)
+                self._has_work = every_run
 
     def require_sandbox(self, bundle: "Bundle", workflow: str, mode: "Mode") -> None:
         """In local mode, refuse now a run for which there would be no sandbox."""
+        from toolfleet_language.runnable import needs_sandbox
+
         if self.is_local and not self._has_sandbox and needs_sandbox(bundle, workflow, mode):
             from toolfleet.building import open_own_sandbox
 
@@ -82,18 +87,24 @@ class Session:
         """In local mode, make this run move. Whoever waits for it calls this every second or two."""
         if not self.is_local:
             return
+        from toolfleet_scheduler.lanes import Lane
+
         store = self.operations.store
         spec = store.view().spec(run)
         self.start_crew()
         self.require_sandbox(store.bundles.get(spec.bundle).bundle, spec.workflow, spec.mode)
         assert self._crew is not None
         self._crew.check()
+        self._has_work = True
         Lane(store, self._crew.lane).take_on(run)
 
     def is_served(self, run: str) -> bool:
         """Whether the run moves although this session does not wait for it."""
         if not self.is_local:
             return True
+        from toolfleet_scheduler import cells
+        from toolfleet_scheduler.store import members
+
         store = self.operations.store
         draft, served = store.view(), members.served_queues(store.connection)
         return draft.peek(cells.lane(draft.spec(run).top)) in served or DEFAULT_QUEUE in served
@@ -105,6 +116,8 @@ class Session:
                 pass
 
     def close(self) -> None:
+        if self._crew is not None and not self._has_work:
+            self._crew.dismiss()
         self._closing.close()
 
     def __enter__(self) -> "Session":

@@ -37,6 +37,10 @@ class Crew:
         if (code := self._process.poll()) is not None:
             raise UnavailableError(f"The local worker ended with code {code}. The run is kept, and can be resumed.")
 
+    def dismiss(self) -> None:
+        """For one that was given no run. It may still be importing, and a refusal need not wait for that."""
+        self._process.terminate()
+
     def close(self) -> None:
         """Waits for calls that nobody could adopt. A second Ctrl-C does not."""
         assert self._process.stdin is not None

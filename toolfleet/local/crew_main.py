@@ -5,6 +5,9 @@ import signal
 import sys
 from contextlib import suppress
 from threading import Event, Thread
+from typing import Any
+
+from celery import signals
 
 from toolfleet import services
 from toolfleet.local.crew import EVERY_RUN
@@ -18,11 +21,14 @@ from toolfleet_scheduler.process import Scheduler
 from toolfleet_scheduler.store.store import Store
 from toolfleet_worker.service import Worker
 
+_POLL_SECONDS = 0.05
+
 
 def main(redis_url: str, lane_name: str) -> None:
     settings = read_settings()
     lane = None if lane_name == EVERY_RUN else lane_name
     set_up_logging(settings, quiet=lane is not None)
+    signals.celeryd_init.connect(_poll_briefly)
     with keep_running(settings.state_dir):
         store, stop, ready = Store(redis_url, Rules(settings.limits, fleet=False)), Event(), Event()
         worker = Worker(store, services.worker_options(settings, local=True, lane=lane))
@@ -34,6 +40,11 @@ def main(redis_url: str, lane_name: str) -> None:
         stop.set()
         scheduling.join()
         close_idle_queues(store)
+
+
+def _poll_briefly(conf: Any, **_: object) -> None:
+    """Celery stops only once its wait for a message has timed out, and the command waits for Celery."""
+    conf.broker_transport_options["polling_interval"] = _POLL_SECONDS
 
 
 def _follow_command(worker: Worker, ready: Event) -> None:

@@ -10,7 +10,7 @@ from toolfleet_scheduler.views import Reason, RunView
 _PATIENCE_SECONDS = 3.0
 """How long a reason that usually passes by itself must last before it is worth a line."""
 _COUNTS_EVERY_SECONDS = 10.0
-_MOST_OF_A_KIND = 10
+_MOST_OF_A_KIND = 3
 _AT_ONCE = frozenset({"signal", "timer", "paused", "retry"})
 
 
@@ -26,10 +26,14 @@ class PlainDisplay:
         family = picture.family()
         for each in family:
             for text in each.progress.values():
-                self._once(f"progress {text}", text, text)
+                self._once(text, text, text)
             for step in each.steps:
                 if step.reused:
-                    self._once("reuse", f"{each.run.id}/{step.path}", f'Step "{step.path}" {reuse_text(step.reused)}.')
+                    self._once(
+                        f"reuse {step.reused.input_differed}",
+                        f"{each.run.id}/{step.path}",
+                        f'Step "{step.path}" {reuse_text(step.reused)}.',
+                    )
         self._explain(picture.reasons)
         if time.monotonic() - self._counted_at >= _COUNTS_EVERY_SECONDS:
             self._counted_at = time.monotonic()

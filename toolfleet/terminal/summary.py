@@ -4,7 +4,7 @@ from rich.text import Text
 
 from toolfleet.terminal.observer import Picture
 from toolfleet.terminal.screen import console
-from toolfleet.terminal.text import counted, error_text, indented, local_time, reason_text, safe
+from toolfleet.terminal.text import error_text, indented, local_time, reason_text, safe
 from toolfleet.terminal.tree import Tree
 from toolfleet_language.values import shown
 from toolfleet_scheduler.views import RunDetail
@@ -24,7 +24,6 @@ def print_run(run: RunDetail, picture: Picture) -> None:
 
 
 def _facts(run: RunDetail, picture: Picture) -> dict[str, str | None]:
-    left_out = f", of which {len(picture.steps):,} are looked at here" * (run.step_count > len(picture.steps))
     return {
         "Workflow": f"{run.project}/{run.workflow}",
         "Profile": run.profile,
@@ -33,7 +32,7 @@ def _facts(run: RunDetail, picture: Picture) -> dict[str, str | None]:
         "Due": run.scheduled_at,
         "Parent": run.parent,
         "Fork of": run.forked_from,
-        "Size": left_out and counted(run.step_count, "step") + left_out,
+        "Steps": f"{run.step_count:,}",
         "Input": shown(run.input, _MOST_OF_A_VALUE),
         "Output": shown(run.output, _MOST_OF_A_VALUE) if run.status == "succeeded" else None,
         "Error": run.error and error_text(run.error),
