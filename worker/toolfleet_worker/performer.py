@@ -22,8 +22,10 @@ from toolfleet_worker.job import Job, through_outages
 from toolfleet_worker.mcp_calls import McpCalls
 from toolfleet_worker.options import WorkerOptions
 from toolfleet_worker.sandbox_keeper import SandboxKeeper
+from toolfleet_worker.scratch import Scratch
 from toolfleet_worker.secrets import Vault
 from toolfleet_worker.tool_calls import HandedOver, ToolCalls
+from toolfleet_worker.tracing import Tracer
 from toolfleet_worker.turns import Turns
 
 log = logging.getLogger("toolfleet.worker")
@@ -49,9 +51,10 @@ class Performer:
             options=preparation,
             value_bytes=store.rules.limits.value_bytes,
         )
-        self._tools = ToolCalls(sandboxes, preparation)
+        self._tools = ToolCalls(sandboxes, preparation, Scratch(store, preparation))
         self._mcp = McpCalls(self._loop, clients)
         self._turns = Turns(self._loop)
+        self._tracer = Tracer(store)
 
     def perform(self, ref: Ref) -> Failure | None:
         """Gives the attempt's failure, if it had one."""
@@ -66,8 +69,9 @@ class Performer:
             flight.lease = lease
             job, committed = Job(lease, flight, Node(store.view(lease.snapshot), ref), self.give_up), False
             try:
-                outcome = through_outages(partial(self._attempt, job), self.give_up)
-                committed = through_outages(partial(lease.commit, outcome), self.give_up)
+                with self._tracer.attempt(job.node) as trace:
+                    trace(outcome := through_outages(partial(self._attempt, job), self.give_up))
+                    committed = through_outages(partial(lease.commit, outcome), self.give_up)
             except HandedOver:
                 through_outages(lease.hand_over, self.give_up)
                 return None
@@ -79,6 +83,7 @@ class Performer:
         self._mcp.close()
         self._turns.close()
         self._loop.close()
+        self._tracer.close()
 
     def _let_go(self, job: Job, committed: bool) -> None:
         if job.container is None:

@@ -1,6 +1,6 @@
 """The one place that fills in secrets: on the worker, at the moment of use."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
@@ -49,9 +49,12 @@ class Vault:
         except SchemaError as error:
             raise SchemaError(f'The config of tool "{tool.id}" is invalid: {error}') from None
 
-    def bindings(self, names: Iterable[str]) -> dict[str, Binding]:
-        bound = self._node.workflow.bindings
-        return {name: replace(bound[name], config=self._render(bound[name].config)) for name in names if name in bound}
+    def bindings(self, names: Collection[str]) -> dict[str, Binding]:
+        """The others are left unrendered and open nothing, but say where other tools could have planted links."""
+        return {
+            name: replace(binding, config=self._render(binding.config)) if name in names else binding
+            for name, binding in (self._node.workflow.bindings.items() if names else ())
+        }
 
     def model(self, model: Model) -> Model:
         key, variable = self._text(model.api_key), KEY_VARIABLES.get(model.provider)

@@ -4,19 +4,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from toolfleet_language.definitions.tools import Binding, Tool
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.runnable import WORKSPACE
 from toolfleet_language.schemas import checked
 from toolfleet_language.values import check_nesting, from_json
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner.callees import Callee
-from toolfleet_scheduler.planner.node import within_limit
+from toolfleet_scheduler.planner.node import Node, within_limit
 from toolfleet_scheduler.records import CallState, Outcome, Placement, Verdict
 from toolfleet_tools import mocks
 from toolfleet_tools.preparation import PreparationOptions, default_workspace, prepare
 from toolfleet_tools.sandbox.contract import Ending, Request, Result
 from toolfleet_worker.job import Job
 from toolfleet_worker.sandbox_keeper import SandboxKeeper
+from toolfleet_worker.scratch import Scratch
 from toolfleet_worker.secrets import Vault
 
 _ENDINGS: dict[Ending, tuple[Verdict, str]] = {
@@ -39,7 +41,8 @@ class HandedOver(BaseException):
 
 
 class ToolCalls:
-    def __init__(self, sandboxes: SandboxKeeper, preparation: PreparationOptions) -> None:
+    def __init__(self, sandboxes: SandboxKeeper, preparation: PreparationOptions, scratch: Scratch) -> None:
+        self._scratch = scratch
         self._sandboxes = sandboxes
         self._preparation = preparation
 
@@ -55,9 +58,7 @@ class ToolCalls:
         assert code is not None
         config, env, bindings = None, {}, {}
         if mock is None:
-            config, env, bindings = vault.config(tool), vault.variables(), vault.bindings(tool.resources)
-            if WORKSPACE in tool.resources and not node.draft.rules.fleet:
-                bindings.setdefault(WORKSPACE, default_workspace(self._preparation))
+            config, env, bindings = vault.config(tool), vault.variables(), self._bindings(node, tool, vault)
         prepared = prepare(
             tool if mock is None else code,
             sandbox=sandbox,
@@ -91,6 +92,15 @@ class ToolCalls:
         container.send(request(start_within=seconds))
         job.flight.watch(container)
         return outcome_of(job, callee, container.result(), has_secrets=bool(vault.used))
+
+    def _bindings(self, node: Node, tool: Tool, vault: Vault) -> dict[str, Binding]:
+        bindings = vault.bindings(tool.resources)
+        unbound_workspace = WORKSPACE in tool.resources and WORKSPACE not in bindings
+        if unbound_workspace:
+            bindings[WORKSPACE] = default_workspace(self._preparation)
+        if unbound_workspace or any(binding.config.get("path") == ":memory:" for binding in bindings.values()):
+            self._scratch.note(node.ref.run)
+        return bindings
 
     def adopt(self, job: Job, callee: Callee, placement: Placement) -> Outcome:
         sandbox, node = self._sandboxes.get(), job.node
