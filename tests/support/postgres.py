@@ -15,7 +15,7 @@ _NOBODY = 65534
 
 
 @contextmanager
-def postgres() -> Iterator[int]:
+def postgres(*, fsync: bool = False) -> Iterator[int]:
     """Yields the port. The user is `notes`, and the database `postgres`."""
     user = _NOBODY if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.TemporaryDirectory() as name:
@@ -29,7 +29,8 @@ def postgres() -> Iterator[int]:
         subprocess.run([*initdb, "--no-sync", "--encoding=UTF8"], check=True, stdout=subprocess.DEVNULL, **options)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", folder, "-F"]
+        command = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", folder]
+        command += [] if fsync else ["-F"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as server:
             try:
                 assert any("ready to accept connections" in line for line in server.stderr), "PostgreSQL did not start"

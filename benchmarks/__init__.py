@@ -1,0 +1,1 @@
+"""The project's one benchmark: `python -m benchmarks --help`."""

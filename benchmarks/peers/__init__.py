@@ -1,0 +1,1 @@
+"""The systems that Toolfleet is measured against."""

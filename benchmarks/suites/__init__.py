@@ -1,0 +1,1 @@
+"""Each suite is a function that takes a `Report` and a number of rounds."""
