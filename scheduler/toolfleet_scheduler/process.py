@@ -72,7 +72,7 @@ class Scheduler:
         timers, left = self._mine(timers, _run_of_event), self._mine(left, _run_of_event)
         store.fire(timers, "timers")
         store.fire(left, "continuations")
-        if time.monotonic() >= self._quiet_until and (expired := self._mine(expired, lambda ref: Ref.parse(ref).run)):
+        if not self._is_quiet() and (expired := self._mine(expired, lambda ref: Ref.parse(ref).run)):
             log.warning("Recovering %d steps whose workers stopped answering.", len(expired))
             leases.expire(store, map(Ref.parse, expired))
         if time.monotonic() >= self._next_round:
@@ -86,6 +86,9 @@ class Scheduler:
         """Workers could not renew their leases while Redis was away, so they get one lease period to do it."""
         self._quiet_until = time.monotonic() + self._lease_seconds
 
+    def _is_quiet(self) -> bool:
+        return time.monotonic() < self._quiet_until
+
     def _mine(self, texts: list[str], run_of: Callable[[str], str | None]) -> list[str]:
         if self._lane is None or not texts:
             return texts
@@ -96,7 +99,8 @@ class Scheduler:
     def _round(self) -> None:
         store = self._store
         members.beat(store.connection, self._member, self._lease_seconds)
-        members.forget_dead(store.connection)
+        if not self._is_quiet():
+            members.forget_dead(store.connection)
         if self._lane is not None:
             self._lane.take_on_holders()
             self._resend(self._lane.queue)
@@ -112,7 +116,11 @@ class Scheduler:
         cutoff = connection.now() - _UNCLAIMED_SECONDS
         if not connection.call("ZRANGEBYSCORE", keys.ready(queue), "-inf", cutoff, "LIMIT", 0, 1):
             return
-        if oldest := connection.call("LINDEX", queue, -1):
+        try:
+            oldest = connection.call("LINDEX", queue, -1)
+        except UnicodeDecodeError:  # Another producer's. As with any such item, a worker must take it first.
+            return
+        if oldest:
             cutoff = min(cutoff, (sent_at(oldest) or 0.0) - _UNCLAIMED_SECONDS)
         if lost := connection.call("ZRANGEBYSCORE", keys.ready(queue), "-inf", cutoff, "LIMIT", 0, _BATCH):
             log.warning("Sending %d lost messages to the queue %s again.", len(lost), queue)

@@ -64,3 +64,7 @@ class Flights:
 
     def all(self) -> list[Flight]:
         return list(self._by_nonce.copy().values())
+
+    def held(self) -> list[tuple[Lease, Flight]]:
+        """Those whose claim has been granted."""
+        return [(flight.lease, flight) for flight in self.all() if flight.lease]

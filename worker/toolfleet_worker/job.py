@@ -42,15 +42,17 @@ class Job:
     container: Container | None = field(default=None, init=False)
     """Removed only once the outcome is committed."""
     has_begun: bool = field(default=False, init=False)
+    start_by: float = field(default=0.0, init=False)
+    """By `time.monotonic`, once it is placed."""
 
     def place(self, engine: str, container: str) -> float:
         """Record that the call is about to begin. Gives the seconds within which it may; none if it must not."""
 
         def attempt() -> float:
-            began, now = time.monotonic(), self.lease.store.connection.now()
+            self.start_by, now = time.monotonic() + START_SECONDS, self.lease.store.connection.now()
             placed = self.lease.place(Placement(engine, container, now + START_SECONDS + self.node.step.timeout))
             # A worker that was frozen here must not begin late.
-            return max(0.0, began + START_SECONDS - time.monotonic()) if placed else 0.0
+            return max(0.0, self.start_by - time.monotonic()) if placed else 0.0
 
         seconds = through_outages(attempt, self.give_up)
         self.has_begun = seconds > 0

@@ -5,7 +5,7 @@ from threading import Lock
 
 from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler import cells
-from toolfleet_scheduler.store import members
+from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.store.store import Store
 from toolfleet_tools.sandbox.choose import open_sandbox
 from toolfleet_tools.sandbox.contract import Sandbox, SandboxOptions
@@ -40,16 +40,29 @@ class SandboxKeeper:
         return self._store.view().peek(cells.container(container)) is not None
 
     def reap(self) -> None:
+        """A worker is dead once a scheduler has forgotten it. A lapsed heartbeat may only mean that Redis was away."""
         if self.opened is None or self.trouble:
             return
-        others = {member.id for member in members.alive(self._store.connection)} - {self._options.worker}
         try:
-            count = self.opened.reap(lambda worker, container: worker in others or self.is_named(container))
+            others = set(self._store.connection.call("HKEYS", keys.MEMBERS)) - {self._options.worker}
+            count = self.opened.reap(lambda worker, container: worker in others or self._is_in_use(container))
         except UnavailableError as error:
             log.debug("Nothing was reaped: %s", error)
         else:
             if count:
                 log.info("Removed %d containers that dead workers left.", count)
+
+    def _is_in_use(self, container: str) -> bool:
+        """Its worker may be only frozen, and wake to send it a call. So it is closed to calls before it is judged."""
+        if self.is_named(container):
+            return True
+        closed = self.get().adopt(container, 0.0)
+        try:
+            if not self.is_named(container):
+                closed.result()
+        finally:
+            closed.abandon()
+        return self.is_named(container)
 
     def close(self) -> None:
         with self._lock:

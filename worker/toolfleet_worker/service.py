@@ -16,13 +16,16 @@ from celery.exceptions import SecurityWarning
 
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError, UnavailableError
+from toolfleet_scheduler import cells
 from toolfleet_scheduler.operations import Operations
+from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.queues import engine_queue, sandbox_queue
 from toolfleet_scheduler.records import Ref
 from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import Store
 from toolfleet_tools.sandbox.contract import SandboxOptions
 from toolfleet_worker.app import DiscreetRequest, StepFailedError, make_app
+from toolfleet_worker.consumer import FleetConsumer
 from toolfleet_worker.job import through_outages
 from toolfleet_worker.options import WorkerOptions
 from toolfleet_worker.performer import Performer
@@ -52,7 +55,6 @@ class Worker:
         self.sandboxes = SandboxKeeper(store, sandbox)
         self._performer = Performer(store, self.id, options, self.sandboxes)
         self._started_at = store.connection.now()
-        self._consumer: Any = None
         self._leaving = False
         self._stopped = Event()
 
@@ -65,16 +67,12 @@ class Worker:
         for duty, seconds in (
             (self._beat, options.lease_seconds / 4),
             (self._obey, 0.0),
+            (self._obey_lost_orders, options.lease_seconds),
             (self._follow_health, _HEALTH_SECONDS),
             (self.sandboxes.reap, options.lease_seconds),
         ):
             Thread(target=self._repeat, args=(duty, seconds), name=duty.__name__, daemon=True).start()
-
-        def ready(sender: Any, **_: Any) -> None:
-            self._consumer = sender
-            on_ready()
-
-        signals.worker_ready.connect(ready, weak=False)
+        signals.worker_ready.connect(lambda **_: on_ready(), weak=False)
         signals.worker_shutting_down.connect(self._begin_leaving, weak=False)
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Logging is set up already.
         # Celery warns against root because of pickle, which this app does not accept.
@@ -83,6 +81,7 @@ class Worker:
             self._app().Worker(
                 hostname=f"{self.id}@{socket.gethostname()}",
                 pool_cls="threads",
+                consumer_cls=partial(FleetConsumer, wanted=self._queues),
                 concurrency=options.concurrency,
                 queues=self._queues(),
                 without_mingle=True,
@@ -92,6 +91,8 @@ class Worker:
             ).start()
         finally:
             self._leave()
+        if not self._leaving:  # Celery logs what ends it and returns, and a service manager must see a failure.
+            raise UnavailableError("The worker stopped by itself. Its log says why.")
 
     def _app(self) -> Celery:
         app, operations = make_app(self._store.connection.url), Operations(self._store)
@@ -119,6 +120,9 @@ class Worker:
         return app
 
     def _queues(self) -> list[str]:
+        """Those to take from now. A worker that cannot run containers leaves tool calls to the others."""
+        if self._leaving:
+            return []
         if self._options.lane is not None:
             return [self._options.lane]
         return [*self._options.queues, *(() if self.sandboxes.trouble else self._sandbox_queues())]
@@ -139,9 +143,7 @@ class Worker:
                 pause = max(seconds, 1.0)
 
     def _beat(self) -> None:
-        flights = {
-            flight.lease.token: (flight.lease.ref, flight) for flight in self._performer.flights.all() if flight.lease
-        }
+        held = self._performer.flights.held()
         sandbox = self.sandboxes.opened
         member = members.Member(
             id=self.id,
@@ -149,15 +151,17 @@ class Worker:
             host=socket.gethostname(),
             pid=os.getpid(),
             started_at=self._started_at,
-            queues=() if self._leaving else tuple(self._queues()),
+            queues=tuple(self._queues()),
             slots=self._options.concurrency,
-            busy=len(flights),
+            busy=len(held),
             sandbox=sandbox.name if sandbox else "",
             trouble=self.sandboxes.trouble,
         )
-        held = [(ref, token) for token, (ref, _) in flights.items()]
-        for token in members.beat(self._store.connection, member, self._options.lease_seconds, held):
-            flights[token][1].detach()
+        claims = [(lease.ref, lease.token) for lease, _ in held]
+        lost = members.beat(self._store.connection, member, self._options.lease_seconds, claims)
+        for lease, flight in held:
+            if lease.token in lost:
+                flight.detach()
 
     def _obey(self) -> None:
         nonce = members.next_kill(self._store.connection, self.id, _KILL_WAIT_SECONDS)
@@ -165,15 +169,18 @@ class Worker:
             # Killing may wait for the engine, and other orders must not wait for that.
             Thread(target=flight.kill, daemon=True).start()
 
+    def _obey_lost_orders(self) -> None:
+        """An order to stop is lost with the reply that carries it, but its step says so too."""
+        draft, held = self._store.view(), self._performer.flights.held()
+        draft.peek_all(cells.step(lease.ref) for lease, _ in held)
+        for lease, flight in held:
+            if (node := Node(draft, lease.ref)).exists and node.step.stopping is not None:
+                flight.kill()
+
     def _follow_health(self) -> None:
-        """A worker that cannot run containers leaves tool calls to the others."""
-        consumer, was_well = self._consumer, not self.sandboxes.trouble
-        if consumer is None or self._options.lane is not None:
-            return
+        trouble = self.sandboxes.trouble
         self.sandboxes.check_health()
-        if (is_well := not self.sandboxes.trouble) != was_well:
-            for queue in self._sandbox_queues():
-                consumer.call_soon(consumer.add_task_queue if is_well else consumer.cancel_task_queue, queue)
+        if self.sandboxes.trouble != trouble:
             self._beat()
 
     def _begin_leaving(self, **_: Any) -> None:

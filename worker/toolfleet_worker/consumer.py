@@ -1,0 +1,72 @@
+"""Celery's consumer, made to outlast rubbish on a queue and outages, and to take only what its worker can do now."""
+
+import logging
+from collections.abc import Callable, Collection
+from functools import partial
+from queue import Empty
+from typing import Any
+
+from celery.worker.consumer.consumer import Consumer
+from celery.worker.state import maybe_shutdown  # type: ignore[attr-defined]
+from kombu import Connection
+
+log = logging.getLogger("toolfleet.worker")
+
+_FOLLOW_SECONDS = 0.5
+_RECONNECT_SECONDS = 0.5
+
+
+class FleetConsumer(Consumer):
+    task_consumer: Any
+    connection_errors: tuple[type[Exception], ...]
+    channel_errors: tuple[type[Exception], ...]
+
+    def __init__(self, *args: Any, wanted: Callable[[], Collection[str]], **options: Any) -> None:
+        """`wanted` gives the queues to take from now, which are none once the worker is leaving."""
+        super().__init__(*args, **options)
+        self._wanted = wanted
+        self._ever_wanted = set(wanted())
+
+    def ensure_connected(self, conn: Connection) -> Connection:
+        """Celery's own pauses grow to 30 s, for which a worker would stay idle after Redis is back."""
+        return conn.ensure_connection(
+            interval_start=_RECONNECT_SECONDS, interval_max=_RECONNECT_SECONDS, callback=maybe_shutdown
+        )
+
+    def register_with_event_loop(self, hub: Any) -> None:
+        """Called for each new connection."""
+        super().register_with_event_loop(hub)
+        hub.call_repeatedly(_FOLLOW_SECONDS, self._follow_queues)
+        handlers = self.task_consumer.channel.handlers
+        handlers["BRPOP"] = partial(self._survives, handlers["BRPOP"])
+
+    def create_task_handler(self, *args: Any, **options: Any) -> Callable[[Any], None]:
+        handle = super().create_task_handler(*args, **options)
+
+        def receive(message: Any) -> None:
+            if not self._wanted():  # Celery heeds a signal only after the wait for a message that it was in.
+                message.requeue()
+            elif not self._survives(partial(handle, message)):
+                message.ack()  # Or it would keep its slot for good.
+
+        return receive
+
+    def _survives(self, receive: Callable[[], object]) -> bool:
+        """kombu and Celery trust a message's layout, and end the process on any error in reading it."""
+        try:
+            receive()
+        except (Empty, *self.connection_errors, *self.channel_errors):
+            raise
+        except Exception as error:
+            log.error("Dropped an item of a queue that is not a valid message (%s).", type(error).__name__)
+            return False
+        return True
+
+    def _follow_queues(self) -> None:
+        """Compares each time, since a change asked for once is lost if the connection is."""
+        if not (wanted := self._wanted()):
+            return
+        self._ever_wanted.update(wanted)
+        for queue in self._ever_wanted:
+            if self.task_consumer.consuming_from(queue) != (queue in wanted):
+                (self.add_task_queue if queue in wanted else self.cancel_task_queue)(queue)
