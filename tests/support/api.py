@@ -20,7 +20,7 @@ class Api:
         self.url = re.search(r"http://[\d.:]+", self.process.log.read_text())[0]
         self.token = make_token(fleet, name="tester")
 
-    def client(self, token=None):
+    def client(self, token=None, **options):
         """An httpx client whose paths are under `/api/v1`."""
         headers = {"Authorization": f"Bearer {token or self.token}"}
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False)
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=60, trust_env=False, **options)

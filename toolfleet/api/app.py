@@ -33,7 +33,6 @@ CALLS: tuple[openapi.Served, ...] = (
 
 
 def create_app(endpoints: Endpoints, secrets: Secrets) -> ASGIApp:
-    """`secrets` gives the variables that webhooks' secrets may read."""
     # FastAPI's own pages load scripts from another site, and its own document knows only pydantic's types.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     for kind in CALLS:
@@ -52,14 +51,14 @@ def create_app(endpoints: Endpoints, secrets: Secrets) -> ASGIApp:
 
 
 async def _openapi(endpoints: Endpoints, request: Request) -> Response:
-    await endpoints.in_thread(endpoints.admit, request)
-    return json_response(await endpoints.in_thread(openapi.document, CALLS))
+    await endpoints.threads.run(endpoints.admit, request)
+    return json_response(await endpoints.threads.run(openapi.document, CALLS))
 
 
 async def _hook(endpoints: Endpoints, secrets: Secrets, request: Request) -> Response:
-    hook = await endpoints.in_thread(Hook, endpoints.operations, request.path_params["slug"], secrets)
+    hook = await endpoints.threads.run(Hook, endpoints.operations, request.path_params["slug"], secrets)
     body = await read_body(request, endpoints.limits.value_bytes)
-    run = await endpoints.in_thread(hook.receive, body, request.headers)
+    run = await endpoints.threads.run(hook.receive, body, request.headers)
     return json_response({"id": run}, 200 if run is None else 202)
 
 
@@ -68,11 +67,11 @@ async def _healthz(request: Request) -> Response:
 
 
 async def _readyz(endpoints: Endpoints, request: Request) -> Response:
-    await endpoints.in_thread(endpoints.operations.store.connection.call, "PING")
+    await endpoints.threads.run(endpoints.operations.store.connection.call, "PING")
     return json_response({"status": "ok"})
 
 
 async def _metrics(endpoints: Endpoints, request: Request) -> Response:
-    await endpoints.in_thread(endpoints.admit, request)
-    text = await endpoints.in_thread(metrics.Metrics(endpoints.operations).text)
+    await endpoints.threads.run(endpoints.admit, request)
+    text = await endpoints.threads.run(metrics.Metrics(endpoints.operations).text)
     return Response(text, media_type=metrics.CONTENT_TYPE)

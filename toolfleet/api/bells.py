@@ -4,10 +4,11 @@ import asyncio
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Lock, Thread
+from threading import Event, Lock, Thread, current_thread
 from typing import Any
 
 from toolfleet_language.errors import UnavailableError
+from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.store.connection import Connection
 
 _RECONNECT_SECONDS = 0.25
@@ -47,7 +48,7 @@ class Bells:
         self._changed: set[str] = set()
         self._lock = Lock()
         self._closed = Event()
-        self._own_channel = f"tf:listener:{secrets.token_hex(8)}"
+        self._own_channel = keys.listener_channel(secrets.token_hex(8))
         self._thread: Thread | None = None
 
     @contextmanager
@@ -77,10 +78,10 @@ class Bells:
 
     def close(self) -> None:
         self._closed.set()
-        if self._thread is not None:
+        if self._thread is not None and self._thread is not current_thread():
             with suppress(UnavailableError):
                 self.hurry()
-            self._thread.join()
+            self._thread.join(2 * _REST_SECONDS)
 
     def _listen_forever(self) -> None:
         while not self._closed.is_set():

@@ -1,10 +1,8 @@
 """Serving a call: check the token, read the request, do it, answer."""
 
-import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 import msgspec
 from sse_starlette import EventSourceResponse
@@ -17,14 +15,13 @@ from toolfleet.api.errors import ForbiddenError, UnauthorizedError
 from toolfleet.api.feeds import Feeds
 from toolfleet.api.requests import parse_call, read_body
 from toolfleet.api.responses import json_response
+from toolfleet.api.threads import Threads
 from toolfleet_language.errors import ToolfleetError
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.store import tokens
 from toolfleet_scheduler.store.tokens import ROLES, Role
 from toolfleet_scheduler.views import RunEvent
 
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 _THREADS = 32
 _SMALL_BYTES = 64 * 1024
 
@@ -34,10 +31,7 @@ class Endpoints:
         self.operations = operations
         self.limits = operations.store.rules.limits
         self._feeds = Feeds(operations)
-        self._threads = ThreadPoolExecutor(_THREADS, "toolfleet-api")
-
-    async def in_thread(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        self.threads = Threads(_THREADS, "toolfleet-api")
 
     def admit(self, request: Request, roles: tuple[Role, ...] = ROLES) -> Caller:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -55,11 +49,11 @@ class Endpoints:
             answer = parse_call(kind, request, body, self.limits).perform(self.operations, caller)
             return json_response(answer, kind.route.status)
 
-        return await self.in_thread(perform, await self._body(kind, request))
+        return await self.threads.run(perform, await self._body(kind, request))
 
     async def stream(self, kind: type[Stream[Any]], request: Request) -> Response:
         body = await self._body(kind, request)
-        await self.in_thread(self.admit, request, kind.route.roles)
+        await self.threads.run(self.admit, request, kind.route.roles)
         batches = parse_call(kind, request, body, self.limits).follow(self._feeds)
         # Taken before the answer begins, so that an unknown run gets its status code.
         first = await anext(batches)
@@ -73,7 +67,7 @@ class Endpoints:
             with suppress(ToolfleetError):
                 yield b"".join(map(_frame, first))
                 async for batch in rest:
-                    await self._feeds.look(self.admit, request)
+                    await self._feeds.threads.run(self.admit, request)
                     yield b"".join(map(_frame, batch))
                 yield f"{END}\n\n".encode()
 
@@ -82,11 +76,11 @@ class Endpoints:
             return b""
         # Only a known caller may make us hold much. For a small body, one trip to a thread does everything.
         if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > _SMALL_BYTES:
-            await self.in_thread(self.admit, request, kind.route.roles)
+            await self.threads.run(self.admit, request, kind.route.roles)
         return await read_body(request, self.limits.value_bytes + _SMALL_BYTES)
 
     def close(self) -> None:
-        self._threads.shutdown()
+        self.threads.close()
         self._feeds.close()
 
 

@@ -3,21 +3,16 @@
 Each feed gives a batch at once and then at least every few seconds, if only an empty one.
 """
 
-import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from collections.abc import AsyncGenerator, Sequence
 
 from toolfleet.api.bells import Bells
-from toolfleet_scheduler import reports
+from toolfleet.api.threads import Threads
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.records import ENDED
 from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.views import RunEvent, RunView, View
 
-T = TypeVar("T")
-Ts = TypeVarTuple("Ts")
 _LOOK_ANYWAY_SECONDS = 5.0
 """A connection can die without a word, and a deleted run sends no message."""
 _EVENTS_PER_BATCH = 1000
@@ -34,16 +29,13 @@ class Feeds:
         self._operations = operations
         self._bells = Bells(operations.store.connection)
         # Their own threads, so that a crowd of streams never stands in line before a request.
-        self._threads = ThreadPoolExecutor(2, "toolfleet-feeds")
-
-    async def look(self, function: Callable[[*Ts], T], *arguments: *Ts) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        self.threads = Threads(2, "toolfleet-feeds")
 
     async def events(self, run: str, after: int) -> AsyncGenerator[list[RunEvent], None]:
         with self._bells.hang([keys.events(run)]) as bell:
-            await self.look(self._bells.hurry)
+            await self.threads.run(self._bells.hurry)
             while True:
-                has_ended, events = await self.look(self._events, run, after)
+                has_ended, events = await self.threads.run(self._events, run, after)
                 yield events
                 after += len(events)
                 if len(events) < _EVENTS_PER_BATCH:
@@ -59,13 +51,15 @@ class Feeds:
     async def endings(self, runs: Sequence[str]) -> AsyncGenerator[list[Ending], None]:
         awaited = {keys.status_channel(run): run for run in runs}
         with self._bells.hang(awaited) as bell:
-            await self.look(self._bells.hurry)
+            await self.threads.run(self._bells.hurry)
             rung: set[str] = set()
             look_at_all = 0.0
             while True:
                 if time.monotonic() >= look_at_all:
                     rung, look_at_all = set(awaited), time.monotonic() + _LOOK_ANYWAY_SECONDS
-                endings = await self.look(self._endings, [awaited[channel] for channel in rung if channel in awaited])
+                endings = await self.threads.run(
+                    self._endings, [awaited[channel] for channel in rung if channel in awaited]
+                )
                 yield endings
                 for ending in endings:
                     del awaited[keys.status_channel(ending.id)]
@@ -74,9 +68,9 @@ class Feeds:
                 rung = await bell.wait(look_at_all - time.monotonic())
 
     def _endings(self, runs: list[str]) -> list[Ending]:
-        views = {view.id: view for view in reports.run_views(self._operations.store.view(), runs)}
+        views = {view.id: view for view in self._operations.views(runs)}
         return [Ending(run, views.get(run)) for run in runs if run not in views or views[run].status in ENDED]
 
     def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self.threads.close()
         self._bells.close()

@@ -1,6 +1,5 @@
 """The fleet's state for Prometheus. It is read from Redis at each scrape, so every server gives the same."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from prometheus_client import generate_latest
@@ -8,11 +7,8 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from prometheus_client.registry import Collector
 
 from toolfleet_scheduler.operations import Operations
-from toolfleet_scheduler.store import keys
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_ASKS = ("approval", "question", "budget", "doubt", "undo")
-_MOST_ASKS = 10_000
 
 
 class Metrics(Collector):
@@ -31,13 +27,11 @@ class Metrics(Collector):
         operations = self._operations
         yield _gauges("runs", "Runs that are kept, by status.", "status", operations.counts())
         ended = CounterMetricFamily("toolfleet_runs_ended", "Runs that have ended.", labels=("workflow", "status"))
-        for name, count in sorted(operations.store.connection.call("HGETALL", keys.TOTALS).items()):
-            if name.startswith("runs "):
-                ended.add_metric(name.removeprefix("runs ").rsplit(" ", 1), int(count))
+        for workflow, status, count in operations.totals():
+            ended.add_metric((workflow, status), count)
         yield ended
-        asks = Counter(reason.kind for reason in operations.asks(_MOST_ASKS))
-        by_kind = {kind: asks[kind] for kind in _ASKS}
-        yield _gauges("steps_waiting_for_person", "Steps that wait for a person, by what for.", "kind", by_kind)
+        asks = operations.ask_counts()
+        yield _gauges("steps_waiting_for_person", "Steps that wait for a person, by what for.", "kind", asks)
         yield _gauge("steps_in_doubt", "Calls whose effect nobody knows.", asks["doubt"])
 
     def _queues(self) -> Iterator[Metric]:

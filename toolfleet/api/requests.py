@@ -9,7 +9,7 @@ import msgspec
 from starlette.requests import Request
 
 from toolfleet.api.calls.base import Message
-from toolfleet.api.calls.starts import Starting
+from toolfleet.api.calls.starts import MOST_PER_BATCH, StartBatch, Starting
 from toolfleet.api.calls.streams import FollowEvents
 from toolfleet.api.errors import TooLargeError
 from toolfleet_language.definitions.common import Json
@@ -54,6 +54,8 @@ def parse_call(kind: type[M], request: Request, body: bytes, limits: Limits) -> 
         raise InvalidError("The body must be a JSON object.")
     if misplaced := given.keys() & {*kind.route.path_fields, "traceparent"}:
         raise InvalidError(f"`{min(misplaced)}` does not belong in the {'query' if is_query else 'body'}.")
+    if kind is StartBatch and isinstance(given.get("inputs"), list) and len(given["inputs"]) > MOST_PER_BATCH:
+        raise InvalidError(f"A batch holds at most {MOST_PER_BATCH:,} inputs.")
     given |= request.path_params
     try:
         return msgspec.convert(given | _from_headers(kind, request, given), kind, strict=not is_query)

@@ -34,7 +34,7 @@ def run_server(settings: Settings, host: str, port: int, admin_token_file: Path 
             _take_admin_token(session.operations.store.connection, admin_token_file)
         operations = session.operations
         log.info("The API is ready, on %s", url_of(listener))
-        serve(listener, operations, lambda: os.environ)
+        serve(listener, operations, lambda slug: os.environ)
 
 
 def listen(host: str, port: int) -> socket.socket:

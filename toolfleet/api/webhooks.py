@@ -17,7 +17,8 @@ from toolfleet_language.limits import Limits
 from toolfleet_language.values import as_text
 from toolfleet_scheduler.operations import Operations
 
-Secrets = Callable[[], Mapping[str, str]]
+Secrets = Callable[[str], Mapping[str, str]]
+"""From a webhook's slug to the variables that its secret may read."""
 log = logging.getLogger("toolfleet.api")
 _CREDENTIAL = re.compile(r"auth|cookie|token|secret|password|signature|credential|session|jwt|(api|access)[-_]?key")
 
@@ -45,7 +46,7 @@ class Hook:
 
 def _secret(workflow: Workflow, trigger: WebhookTrigger, secrets: Secrets) -> bytes:
     try:
-        secret = Environment([(workflow.env, {})], secrets()).render(trigger.secret, {})
+        secret = Environment([(workflow.env, {})], secrets(trigger.slug)).render(trigger.secret, {})
         if secret is None or not as_text(secret).strip():
             raise InvalidError("it is empty")
     except InvalidError as error:

@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from toolfleet.cli.common import JsonOption, PathArgument, ProfileOption, open_session, open_session_of, print_json
+from toolfleet.terminal.text import local_time, say
+
 app = typer.Typer()
 token_app = typer.Typer(help="Make, list and revoke API tokens.", no_args_is_help=True)
 app.add_typer(token_app, name="token", rich_help_panel="Fleet")
@@ -36,49 +39,75 @@ def serve(
     run_server(read_settings(), host, port, admin_token_file)
 
 
+@app.command(rich_help_panel="Projects")
+def dev(
+    path: PathArgument = Path(), profile: ProfileOption = None, host: Host = "127.0.0.1", port: Port = 8000
+) -> None:
+    """Run a project locally, with its schedules, webhooks and the dashboard, and reload it at every save."""
+    from toolfleet.dev import run_dev
+    from toolfleet.settings import read_settings
+
+    run_dev(read_settings(), path, profile, host, port)
+
+
+@app.command(rich_help_panel="Fleet")
+def mcp(
+    url: Annotated[str | None, typer.Option(help="Go through the HTTP API, with the token in TOOLFLEET_TOKEN.")] = None,
+    wait: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long a call waits before it answers with the run's id.")
+    ] = "45s",
+) -> None:
+    """Offer the deployed workflows as MCP tools, on standard input and output."""
+    import asyncio
+    import os
+
+    from toolfleet.client.asynchronous import AsyncClient
+    from toolfleet.mcp_server import WorkflowTools
+    from toolfleet_language.errors import InvalidError
+    from toolfleet_language.values import parse_duration
+
+    token = os.environ.get("TOOLFLEET_TOKEN") if url else None
+    if url and not token:
+        raise InvalidError(
+            "--url needs a token in TOOLFLEET_TOKEN. `toolfleet token create --role producer` makes one."
+        )
+    asyncio.run(WorkflowTools(AsyncClient(url, token=token), parse_duration(wait)).serve())
+
+
 @token_app.command("create")
 def create_token(
     role: Annotated[Role, typer.Option(help="What it may do.")],
     name: Annotated[str | None, typer.Option(help="Who uses it. Runs record this beside what it does.")] = None,
 ) -> None:
     """Print a new token. It is stored hashed, and cannot be shown again."""
-    from toolfleet.session import Session
-    from toolfleet.settings import read_settings
     from toolfleet_scheduler.store import tokens
 
-    with Session(read_settings()) as session:
+    with open_session() as session:
         secret, token = tokens.create(session.operations.store.connection, role.value, name)
     print(secret)
-    typer.echo(f"Keep it now: it cannot be shown again. `toolfleet token revoke {token.id}` ends it.", err=True)
+    say(f"Keep it now: it cannot be shown again. `toolfleet token revoke {token.id}` ends it.")
 
 
 @token_app.command("list")
-def list_tokens(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def list_tokens(as_json: JsonOption = False) -> None:
     """List the tokens that work."""
-    from datetime import datetime
-
-    from toolfleet.session import Session
-    from toolfleet.settings import read_settings
-    from toolfleet_language.values import to_json
     from toolfleet_scheduler.store import tokens
 
-    with Session(read_settings()) as session:
-        live = tokens.live(session.operations.store.connection)
+    with open_session() as session:
+        live = tokens.live(session.operations.store.connection) if session.has_state else []
     if as_json:
-        print(to_json(live))
+        print_json(live)
         return
-    print(f"{'ID':12}  {'ROLE':8}  {'CREATED':16}  NAME")
+    print(f"{'ID':12}  {'ROLE':8}  {'CREATED':19}  NAME")
     for token in live:
-        print(f"{token.id}  {token.role:8}  {datetime.fromtimestamp(token.created_at):%Y-%m-%d %H:%M}  {token.name}")
+        print(f"{token.id}  {token.role:8}  {local_time(token.created_at)}  {token.name}")
 
 
 @token_app.command("revoke")
 def revoke_token(token: Annotated[str, typer.Argument(help="A token's id, or a name for all that have it.")]) -> None:
     """End a token, and the streams that it has open."""
-    from toolfleet.session import Session
-    from toolfleet.settings import read_settings
     from toolfleet_scheduler.store import tokens
 
-    with Session(read_settings()) as session:
+    with open_session_of("such token") as session:
         for revoked in tokens.revoke(session.operations.store.connection, token):
-            print(f"Revoked {revoked.id} ({revoked.name}).")
+            say(f'Revoked {revoked.id}, "{revoked.name}".')

@@ -61,14 +61,15 @@ class CountRuns(Call[dict[str, int]], frozen=True):
 
 
 class ShowRun(Call[RunDetail], frozen=True):
-    """A run with its input, its output and its first steps."""
+    """A run with its input, its output and its first steps. `values=false` leaves input and output null."""
 
     route = Route("GET", "/runs/{run}")
     run: str
     steps: Annotated[int, Meta(ge=0, le=MOST_PER_PAGE)] = MOST_PER_PAGE
+    values: bool = True
 
     def perform(self, operations: Operations, caller: Caller) -> RunDetail:
-        return operations.show(self.run, self.steps)
+        return operations.show(self.run, self.steps, self.values)
 
 
 class GetStatus(Call[RunView], frozen=True):
@@ -141,9 +142,11 @@ class ListLogs(Call[list[LogView]], frozen=True):
 
     route = Route("GET", "/runs/{run}/logs")
     run: str
+    offset: Offset = 0
+    limit: Limit = MOST_PER_PAGE
 
     def perform(self, operations: Operations, caller: Caller) -> list[LogView]:
-        return operations.logs(self.run)
+        return operations.logs(self.run, self.offset, self.limit)
 
 
 class GetDefinition(Call[Workflow], frozen=True):

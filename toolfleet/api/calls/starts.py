@@ -12,6 +12,7 @@ from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.views import RunView
 
 MOST_PER_BATCH = 10_000
+"""Over HTTP."""
 
 
 class Deploy(Call[list[str]], frozen=True):
@@ -54,7 +55,7 @@ class StartBatch(Starting[list[str]], frozen=True, kw_only=True):
     """Start a run for each input, and list their ids. If one input is invalid, none starts."""
 
     route = Route("POST", "/workflows/{workflow}/batches", PRODUCERS, 201)
-    inputs: Annotated[list[Json], Meta(max_length=MOST_PER_BATCH)]
+    inputs: Annotated[list[Json], Meta(extra_json_schema={"maxItems": MOST_PER_BATCH})]
     ids: list[str] | None = None
 
     def perform(self, operations: Operations, caller: Caller) -> list[str]:

@@ -1,0 +1,53 @@
+import hmac
+import re
+import signal
+import subprocess
+
+import httpx
+
+from tests.support.fleet import TOOLFLEET, clean_environment, toolfleet
+from tests.support.sandboxes import until
+from toolfleet import Client
+
+FLOW = """
+triggers: [{type: webhook, slug: in, secret: "{{ env.HOOK_SECRET }}"}]
+tools: [{id: version, execute: version.py}]
+tasks: [{tool: version}]
+"""
+
+
+def test_dev_serves_a_project_and_follows_its_files(tmp_path):
+    flow, code, log = tmp_path / "workflows/flow.yaml", tmp_path / "workflows/version.py", tmp_path / "dev.log"
+    flow.parent.mkdir()
+    flow.write_text(FLOW)
+    code.write_text("def run(input): return 1")
+    (tmp_path / "toolfleet.yaml").write_text("name: shop")
+    (tmp_path / ".env").write_text("HOOK_SECRET=s3cret")
+    with log.open("w") as output:
+        env = clean_environment(TOOLFLEET_SANDBOX="none")
+        dev = subprocess.Popen([*TOOLFLEET, "dev", "--port", "0"], cwd=tmp_path, env=env, stdout=output, stderr=output)
+    try:
+        url, token = until(lambda: re.search(r"(http://127.0.0.1:\d+)/#token=(\S+)\n", log.read_text()), 120).groups()
+        with Client(url, token=token) as client:
+            headers = {"X-Signature": hmac.new(b"s3cret", b"{}", "sha256").hexdigest()}
+            delivery = httpx.post(f"{url}/hooks/in", content=b"{}", headers=headers, trust_env=False, timeout=60)
+            assert client.get(delivery.json()["id"]).result(120) == 1
+
+            code.write_text("def run(input): return 2")
+            until(lambda: log.read_text().count("Deployed") == 2)
+            assert client.run("flow", timeout=120) == 2
+
+            flow.write_text(FLOW.replace("tool: version", "tool: verison"))
+            until(lambda: 'Did you mean "version"' in log.read_text())
+            assert client.run("flow", timeout=120) == 2
+        dev.send_signal(signal.SIGINT)
+        assert dev.wait(60) == 0
+    finally:
+        dev.kill()
+    assert "Traceback" not in log.read_text()
+    assert toolfleet("token", "list", "--json", cwd=tmp_path).stdout.strip() == "[]"
+
+
+def test_dev_never_deploys_to_a_fleet(fleet):
+    outcome = fleet.command("dev", "echo.yaml", "--port", 0)
+    assert outcome.returncode == 2 and "only in local mode" in outcome.stderr
