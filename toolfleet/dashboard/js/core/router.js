@@ -5,10 +5,12 @@ export function queryString(query) {
   return text && `?${text}`;
 }
 
+/** Unlike decodeURIComponent, this does not throw on an address that was cut short. */
+const decoded = (text) => new URLSearchParams(`text=${text.replaceAll("+", "%2B")}`).get("text");
+
 export function route() {
   const [, page, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/);
-  const decoded = new URLSearchParams(`id=${id.replaceAll("+", "%2B")}`).get("id");
-  return { page: page || "runs", id: decoded, query: Object.fromEntries(new URLSearchParams(query)) };
+  return { page: page || "runs", id: decoded(id), query: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 export const link = (page, query = {}) => `#/${page}${queryString(query)}`;
@@ -22,7 +24,7 @@ export function here(changes) {
 
 /** A login link's token. It leaves the address, and so the history, at once. */
 export function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const token = decoded(location.hash.match(/^#token=(.*)$/)?.[1] ?? "");
   if (token) history.replaceState(null, "", link("runs"));
   return token;
 }

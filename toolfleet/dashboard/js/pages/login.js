@@ -10,7 +10,8 @@ function onsubmit(event) {
 }
 
 export function loginPage() {
-  const token = h("input", { name: "token", type: "password", required: true, mounted: (node) => node.focus() });
+  const mounted = (node) => node.focus();
+  const token = h("input", { name: "token", type: "password", autocomplete: "current-password", required: true, mounted });
   return h("main.login", null,
     h("form.card", { onsubmit },
       h("h1.brand", null, h("img", { src: "icon.svg", alt: "" }), "Toolfleet"),

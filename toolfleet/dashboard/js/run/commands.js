@@ -4,6 +4,7 @@ import { newRunId, post, runPath } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { runLink } from "../core/router.js";
 import { may } from "../core/session.js";
+import { amountForm } from "../ui/answers.js";
 import { muted } from "../ui/basics.js";
 import { field, openDialog } from "../ui/dialog.js";
 import { schemaForm } from "../ui/schema-form.js";
@@ -16,6 +17,7 @@ const COMMANDS = [
   { verb: "pause", label: "Pause", applies: (run) => !run.ended_at && run.status !== "paused", ask: pause },
   { verb: "resume", label: "Resume", applies: (run) => run.status === "paused", ask: resume },
   { verb: "cancel", label: "Cancel", applies: (run) => !run.ended_at, ask: cancel },
+  { verb: "top-up", label: "Top up", applies: (run) => run.error?.kind === "budget", ask: topUp },
   { verb: "retry", label: "Retry", applies: (run) => ["failed", "cancelled"].includes(run.status) && !run.parent, ask: retry },
   { verb: "fork", label: "Fork", applies: (run) => run.ended_at, ask: fork },
 ];
@@ -58,6 +60,11 @@ function signal({ definition }) {
     payload.view(),
   ];
   return { confirm: "Send signal", body, read: ({ name }) => ({ name: name.trim(), payload: payload.read() }) };
+}
+
+function topUp() {
+  const { form, read } = amountForm(["tokens", "usd"]);
+  return { confirm: "Top up", body: () => [h("p", null, "The budget that failed this run is raised. Then retry it."), form()], read };
 }
 
 function retry({ definition, tree }) {

@@ -9,7 +9,13 @@ import { describe, isWithin, stepsByTask } from "./tasks.js";
 
 export function Graph({ definition }) {
   const plan = layout(definition.tasks);
-  return ({ steps, chosen }) => h("div.graph", null, layer(plan, stepsByTask(steps), chosen, ""));
+  return ({ steps, chosen }) => h("div.graph", { mounted: showFront }, layer(plan, stepsByTask(steps), chosen, ""));
+}
+
+/** A graph that is wider than the window opens where the run stands. */
+function showFront(graph) {
+  const front = graph.querySelector('.node:not([data-status="succeeded"], [data-status="skipped"], [data-status="pending"])');
+  graph.scrollLeft = front ? front.getBoundingClientRect().x - graph.clientWidth / 2 : 0;
 }
 
 const placed = ({ x = 0, y = 0, width, height }) => ({ "--x": x, "--y": y, "--width": width, "--height": height });

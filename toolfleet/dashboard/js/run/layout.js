@@ -7,12 +7,13 @@ const GAP = { x: 32, y: 12 };
 const PADDING = 12;
 const TITLE = 34;
 const LANE = 9;
+const MOST_GRID_COLUMNS = 5;
 
 /** {width, height, boxes, lines}. A box is {task, x, y, width, height, inner}, and `inner` is a layout again. */
 export function layout(tasks, type = "composite") {
   const boxes = tasks.map(measure);
   const links = type === "composite" ? inOrder(tasks) : dependencies(tasks);
-  const columns = arrange(boxes, links);
+  const columns = links.length ? arrange(boxes, links) : grid(boxes);
   const heights = columns.map((column) => column.reduce((sum, box) => sum + box.height + GAP.y, -GAP.y));
   const tallest = Math.max(0, ...heights);
   let x = 0;
@@ -60,7 +61,8 @@ function inOrder(tasks) {
       [task.when ? following : undefined, "jump"],
       [task.next ?? (ends ? undefined : following), "next"],
     ]);
-    return [...targets].filter(([id]) => positions.has(id)).map(([id, kind]) => ({ from, to: positions.get(id), kind, isBack: positions.get(id) <= from }));
+    const links = [...targets].map(([id, kind]) => ({ from, to: positions.get(id), kind }));
+    return links.filter(({ to }) => to !== undefined).map((link) => ({ ...link, isBack: link.to <= from }));
   });
 }
 
@@ -72,6 +74,12 @@ function arrange(boxes, links) {
   const columns = [];
   boxes.forEach((box, index) => (columns[columnOf(index)] ??= []).push(box));
   return columns;
+}
+
+/** Tasks that are not linked fill several short columns, not one tall one. */
+function grid(boxes) {
+  const rows = Math.max(2, Math.ceil(boxes.length / MOST_GRID_COLUMNS));
+  return Object.values(Object.groupBy(boxes, (_, index) => Math.floor(index / rows)));
 }
 
 const middle = (box) => box.y + box.height / 2;

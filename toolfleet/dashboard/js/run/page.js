@@ -13,6 +13,7 @@ import { Graph } from "./graph.js";
 import { Logs } from "./logs.js";
 import { StepPanel } from "./step.js";
 import { summary } from "./summary.js";
+import { outline } from "./tasks.js";
 import { AllSteps, Timeline } from "./timeline.js";
 import { why } from "./why.js";
 
@@ -37,7 +38,7 @@ function Run({ detail }, signal) {
   const current = () => ({ ...detail.value, ...status.value });
   const feed = new Feed(detail.value, () => current().ended_at, signal);
   const definition = new Live(signal, runPath(id, "definition"), { fixed: true });
-  const tree = new Live(signal, runPath(id, "tree"));
+  const tree = new Live(signal, treePath(id, { tasks: [] }));
   const reasons = new Live(signal, runPath(id, "why"), { every: 2000 });
   feed.listen(signal, ({ type }) => {
     if (type === "text") return;
@@ -47,10 +48,11 @@ function Run({ detail }, signal) {
 
   return ({ query: { step: chosen, tab } }) => {
     const run = current();
+    if (definition.value) tree.follow(treePath(id, definition.value));
     const { Tab } = TABS.find(({ name }) => name === tab) ?? TABS[0];
     const body = (steps) => [
       h("section.card", { "aria-label": "Graph" }, loaded(definition, (value) => h(Graph, { definition: value, steps, chosen }))),
-      run.error && failure(run.error),
+      run.error && failure(run.error, run.error.task && [" in ", stepLink(run.error.task)]),
       !run.ended_at && why(reasons.value ?? []),
       h("div.panes", null,
         h("section.card", { "aria-label": "Steps" }, tabs(Tab), h(Tab, { run, steps, chosen, feed })),
@@ -61,6 +63,13 @@ function Run({ detail }, signal) {
       loaded(tree, body));
   };
 }
+
+/** Enough steps for every task of the graph, within what the API gives at once. */
+function treePath(id, { tasks }) {
+  return runPath(id, "tree", { first: Math.min(1000, Math.max(200, [...outline(tasks)].length)) });
+}
+
+const stepLink = (path) => h("a", { href: here({ step: path }) }, path);
 
 function tabs(current) {
   const tab = ({ name, title, Tab }) => h("a", { href: here({ tab: name }), "aria-current": Tab === current && "true" }, title);

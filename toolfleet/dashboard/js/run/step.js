@@ -26,7 +26,7 @@ export function StepPanel({ run, path, feed }, signal) {
 
 /** In a narrow window the panel is below the timeline, and would open out of sight. */
 function reveal(panel) {
-  if (panel.getBoundingClientRect().top > innerHeight) panel.scrollIntoView();
+  if (panel.getBoundingClientRect().top > innerHeight * 0.8) panel.scrollIntoView();
 }
 
 function body({ step, input, output, result, attempts, transcript: entries }, speech) {

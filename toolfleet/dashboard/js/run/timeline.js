@@ -5,7 +5,8 @@ import { h } from "../core/dom.js";
 import { count, duration, now, plural, words } from "../core/format.js";
 import { Live } from "../core/live.js";
 import { here } from "../core/router.js";
-import { button, empty, iconButton, loaded, muted, statusMark } from "../ui/basics.js";
+import { button, empty, loaded, muted, statusMark } from "../ui/basics.js";
+import { icon } from "../ui/icons.js";
 import { progressText } from "./graph.js";
 import { parentPath, segmentOf } from "./tasks.js";
 
@@ -13,6 +14,7 @@ const PAGE = 100;
 const ON_A_WORKER = new Set(["tool", "turn", "listing"]);
 const ONLY_WAITS = new Set(["wait", "approval"]);
 const MOST_UNFOLDED = 12;
+const LEAST_WHEN_CUT = 200;
 
 /** The steps as a tree. Of a large run, `steps` holds only the first, the open and the latest. */
 export function Timeline() {
@@ -22,16 +24,18 @@ export function Timeline() {
     const rows = (path, depth) =>
       (children.get(path) ?? []).flatMap((step) => {
         const own = children.get(step.path) ?? [];
-        const isOpen = choices.get(step.path) ?? ((step.progress?.total ?? 0) <= MOST_UNFOLDED || chosen?.startsWith(`${step.path}/`));
+        const isOpen = choices.get(step.path) ?? opensByItself(step, chosen);
         const fold = own.length > 0 && folder(step, isOpen, () => choices.set(step.path, !isOpen));
-        return [row(run, step, { chosen, depth, fold, name: segmentOf(step.path) }), ...(isOpen ? rows(step.path, depth + 1) : [])];
+        return [row(run, step, { chosen, depth, fold, name: segmentOf(step.path).replace("~undo", "compensation") }), ...(isOpen ? rows(step.path, depth + 1) : [])];
       });
     if (!steps.length) return empty("No step has begun");
-    const isCut = run.step_count > steps.length && steps.length >= 2 * PAGE;
+    const isCut = run.step_count > steps.length && steps.length >= LEAST_WHEN_CUT;
     const all = h("a", { href: here({ tab: "steps" }) }, `all ${plural(run.step_count, "step")}`);
     return chart(run, rows("", 0), isCut && muted("The first, open and latest steps. See ", all, "."));
   };
 }
+
+const opensByItself = ({ path, progress }, chosen) => !(progress?.total > MOST_UNFOLDED) || chosen?.startsWith(`${path}/`);
 
 /** Every step in the order that they were made, a page at a time. */
 export function AllSteps({ run }, signal) {
@@ -66,10 +70,8 @@ function chart(run, rows, note) {
     h("footer", null, h("span", null, key("waiting"), key("running")), note));
 }
 
-function folder(step, isOpen, toggle) {
-  const control = iconButton("fold", `Steps in ${step.path}`, toggle);
-  return { ...control, props: { ...control.props, "aria-expanded": String(Boolean(isOpen)) } };
-}
+const folder = (step, isOpen, onclick) =>
+  h("button.plain", { "aria-label": `Steps in ${step.path}`, "aria-expanded": String(Boolean(isOpen)), onclick }, icon("fold"));
 
 function row(run, step, { chosen, depth, fold, name }) {
   const share = (instant) => Math.min(1, Math.max(0, (instant - run.created_at) / lengthOf(run)));
@@ -93,13 +95,13 @@ function remark(step) {
 }
 
 /** [kind, start, end] for each stretch of a step's life. A step that only holds others gets one thin span. */
-export function stretches(step, end) {
+function stretches(step, end) {
   if (!step.started_at) return [];
   if (ONLY_WAITS.has(step.kind)) return [["waiting", step.started_at, end]];
   if (!ON_A_WORKER.has(step.kind)) return [["span", step.started_at, end]];
   const all = [];
   let cursor = step.started_at;
-  for (const [began, ended] of step.worked ?? (step.claimed_at ? [[step.claimed_at, null]] : [])) {
+  for (const [began, ended] of step.worked) {
     all.push(["waiting", cursor, began], ["running", began, ended ?? end]);
     cursor = ended ?? end;
   }

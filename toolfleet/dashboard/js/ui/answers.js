@@ -2,7 +2,7 @@
 
 import { post, runPath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { openDialog, field } from "./dialog.js";
+import { field, openDialog } from "./dialog.js";
 import { schemaForm } from "./schema-form.js";
 
 const ANSWERS = {
@@ -13,31 +13,29 @@ const ANSWERS = {
   undo: [recordOutput, runAgain, giveUp],
 };
 
-/** Each is {verb, label, tone, open}. `subject()` shows what is being answered. */
-export function answersTo(reason, subject) {
+/** Each is {verb, label, tone, open}. `subject()` shows what is being answered, and `gone` aborts when it has changed. */
+export function answersTo(reason, subject, gone) {
   return (ANSWERS[reason.kind] ?? []).map((make, index) => {
     const { verb, label, tone, run = reason.run, form, read } = make(reason);
+    const send = (fields) => {
+      // After a retry, the same step could wait with a call that this person has not seen.
+      if (gone.aborted) throw new Error("This step no longer waits as it is shown here. Close this and look again.");
+      return post(runPath(run, verb), { step: reason.path, ...read(fields) });
+    };
     const open = () =>
       openDialog({
         title: `${label}: ${reason.path}`,
         confirm: label,
         tone,
         body: () => [h("p.muted", null, `In run ${reason.run}`), subject(), form?.()],
-        send: (fields) => post(runPath(run, verb), { step: reason.path, ...read(fields) }),
+        send,
       });
     return { verb, label, tone: index === 0 ? "primary" : undefined, open };
   });
 }
 
-/** Made at first use, since the answers are listed on every redraw and most are never opened. */
-function lazyForm(label, schema) {
-  let form;
-  const made = () => (form ??= schemaForm(label, schema));
-  return { view: () => made().view(), read: () => made().read() };
-}
-
 function approve({ answer_schema }) {
-  const output = answer_schema && lazyForm("Answer", answer_schema);
+  const output = answer_schema && schemaForm("Answer", answer_schema);
   return { verb: "approve", label: "Approve", form: output?.view, read: () => ({ output: output?.read() }) };
 }
 
@@ -55,17 +53,20 @@ function answer() {
 function topUp({ command }) {
   const [, , run, ...flags] = command.replaceAll("'", "").split(" ");
   const step = flags.includes("--step") ? flags.at(-1) : `${run}/`;
-  const amount = (name, step) => h("input", { name, type: "number", min: 0, step });
-  const form = () => [
-    flags.includes("--tokens") && field("Tokens to add", amount("tokens", 1)),
-    flags.includes("--usd") && field("Dollars to add", amount("usd", "any")),
-  ];
-  const read = ({ tokens = 0, usd = 0 }) => ({ step, tokens: Number(tokens), usd: Number(usd) });
-  return { verb: "top-up", label: "Top up", run, form, read };
+  const { form, read } = amountForm(["tokens", "usd"].filter((unit) => flags.includes(`--${unit}`)));
+  return { verb: "top-up", label: "Top up", run, form, read: (fields) => ({ step, ...read(fields) }) };
+}
+
+export function amountForm(units) {
+  const amount = (label, name, step) => units.includes(name) && field(label, h("input", { name, type: "number", min: 0, step }));
+  return {
+    form: () => [amount("Tokens to add", "tokens", 1), amount("Dollars to add", "usd", "any")],
+    read: ({ tokens = 0, usd = 0 }) => ({ tokens: Number(tokens), usd: Number(usd) }),
+  };
 }
 
 function recordOutput() {
-  const output = lazyForm("Output", null);
+  const output = schemaForm("Output", null);
   const form = () => [h("p", null, "The effect did happen. The run goes on with this as the call's output."), output.view()];
   return { verb: "resolve", label: "Record its output", form, read: () => ({ how: "output", output: output.read() }) };
 }

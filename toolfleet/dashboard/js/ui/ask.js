@@ -32,7 +32,7 @@ function Ask({ reason }, signal) {
         detail.value?.step.started_at && muted("began ", time(detail.value.step.started_at)),
         reason.until && muted("times out ", time(reason.until))),
       loaded(detail, (step) => {
-        const offers = answersTo(reason, () => subject(reason, step)).map(offer).filter(Boolean);
+        const offers = answersTo(reason, () => subject(reason, step), signal).map(offer).filter(Boolean);
         return [subject(reason, step), offers.length > 0 && h("footer", null, offers)];
       }));
 }

@@ -1,6 +1,7 @@
 // Users' values and text, of any size. Only the start is put on the page until more is asked for.
 
 import { h } from "../core/dom.js";
+import { words } from "../core/format.js";
 import { pieces } from "../core/json.js";
 import { button, muted } from "./basics.js";
 
@@ -15,9 +16,10 @@ export const prose = (value) => h(Excerpt, { value, format: "prose" });
 
 export const labelled = (label, ...content) => h("div.labelled", null, h("h3", null, label), content);
 
-export function failure(error) {
+export function failure(error, where) {
   const traceback = error.traceback && h("details", null, h("summary", null, "Traceback"), log(error.traceback));
-  return h("div.notice", { "data-tone": "bad" }, h("strong", null, `Error: ${error.kind}`), prose(error.message), traceback);
+  const title = h("strong", null, error.kind === "cancelled" ? "Cancelled" : ["Error", where, muted(` · ${words(error.kind)}`)]);
+  return h("div.notice", { "data-tone": "bad" }, title, prose(error.message), traceback);
 }
 
 function Excerpt() {
