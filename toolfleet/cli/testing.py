@@ -114,7 +114,7 @@ def export(
     if into is None:
         print(safe_json(writing.as_yaml(recorded)), end="")
     else:
-        writing.add_to_file(recorded, into, settings.limits)
+        writing.add_to_file(recorded, into, settings)
         say("\n".join([f'Added the scenario and the test "{as_id}" to {into}.', *recorded.notes]))
     if faults:
         say("The test does not pass as it is, so it needs editing:\n" + indented(faults[0].message))

@@ -66,9 +66,12 @@ class Bench:
         try:
             for case, play in zip(batch, plays, strict=True):
                 play.start(pinned[id(case.bundle)])
-            in_time = self._drive(plays, time.monotonic() + timeout)
+            while not self._drive(plays, time.monotonic() + timeout):
+                # The others have only been waiting for these, to have their time skipped.
+                for play in [play for play in _unfinished(plays) if play.is_at_work()] or _unfinished(plays):
+                    play.finish(f"It took longer than {format_duration(timeout)}.")
             for play in _unfinished(plays):
-                play.finish("" if in_time or play.has_ended() else f"It took longer than {format_duration(timeout)}.")
+                play.finish()
         finally:
             for play in _unfinished(plays):
                 play.stop()

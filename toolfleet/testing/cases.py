@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolfleet.testing.results import RunResult
 from toolfleet_language.definitions.bundle import Bundle, SignalTrigger, Workflow
-from toolfleet_language.definitions.tasks import AgentTask, SignalTask, ToolTask
+from toolfleet_language.definitions.tasks import AgentTask, ToolTask
 from toolfleet_language.definitions.testing import Mode, Test
 from toolfleet_language.runnable import needs_sandbox, reachable, walk
 
@@ -37,32 +37,22 @@ class Case:
     @cached_property
     def workflows(self) -> list[Workflow]:
         """All that it may run."""
-        own = reachable(self.bundle.workflows, self.workflow)
-        if not any(isinstance(task, SignalTask) and task.run is None for each in own for task in walk(each.tasks)):
-            return own
-        started = (each for first in self._triggered for each in reachable(self.bundle.workflows, first))
-        return list({each.id: each for each in (*own, *started)}.values())
-
-    @cached_property
-    def _triggered(self) -> list[str]:
-        workflows = self.bundle.workflows.values()
-        return [each.id for each in workflows if any(isinstance(trigger, SignalTrigger) for trigger in each.triggers)]
+        return reachable(self.bundle.workflows, self.workflow, by_signal=True)
 
     @cached_property
     def may_trigger(self) -> bool:
-        tasks = (task for workflow in self.workflows for task in walk(workflow.tasks))
-        return bool(self._triggered) and any(isinstance(task, SignalTask) and task.run is None for task in tasks)
+        return any(isinstance(trigger, SignalTrigger) for each in self.workflows for trigger in each.triggers)
 
     @cached_property
     def needs_sandbox(self) -> bool:
-        return needs_sandbox(self.bundle, self.workflow, self.mode())
+        return any(needs_sandbox(self.bundle, each.id, self.mode()) for each in self.workflows)
 
     @property
     def at_once(self) -> int:
-        """How many such cases may share the worker. Nothing says which run a trigger's run came from."""
+        """How many such cases may share the worker."""
         tasks = (task for each in self.workflows for task in walk(each.tasks))
         timed = (*self.workflows, *(task for task in tasks if not isinstance(task, ToolTask | AgentTask)))
-        if self.may_trigger or any(each.timeout and each.timeout < _TIGHT_SECONDS for each in timed):
+        if any(each.timeout and each.timeout < _TIGHT_SECONDS for each in timed):
             return 1
         return _SANDBOXED_AT_ONCE if self.needs_sandbox else _MOCKED_AT_ONCE
 

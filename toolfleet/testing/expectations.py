@@ -89,7 +89,7 @@ def _waits(result: RunResult) -> Iterator[str]:
 
 
 def _outcome(case: Case, result: RunResult) -> Iterator[Fault]:
-    expect, message = case.test.expect, result.error and result.error.message
+    expect, message = case.test.expect, result.error.message if result.error else None
     if expect.error is not None and (message is None or expect.error not in message):
         yield Fault("error", f"error: expected one that holds {shown(expect.error, 500)}, got {shown(message, 2000)}")
     if expect.output is not UNSET and (lines := differences(expect.output, result.output, "output")):

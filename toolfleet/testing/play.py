@@ -9,7 +9,7 @@ from toolfleet.testing.cases import Case, Played
 from toolfleet.testing.clock import Lull
 from toolfleet.testing.cues import BY, Cues
 from toolfleet.testing.results import RunResult, read_result
-from toolfleet.testing.steps import read_steps
+from toolfleet.testing.steps import read_family
 from toolfleet_language.errors import InvalidError, SchemaError
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.operations import Operations
@@ -17,9 +17,9 @@ from toolfleet_scheduler.pinned import Pinned
 from toolfleet_scheduler.planner import commands, runs
 from toolfleet_scheduler.planner.draft import ConflictError, Draft, NotFoundError
 from toolfleet_scheduler.records import ENDED
-from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.views import ErrorView
 
+_AT_WORK = frozenset({"working", "queue"})
 _HELD = frozenset({"doubt", "undo"})
 _ON_THE_OUTSIDE = frozenset({"signal", "approval", "question"})
 
@@ -32,8 +32,8 @@ class Play:
         self._lane = lane
         self._cues = Cues(case.test, operations)
         self._run = f"{case.workflow[:150]}-{secrets.token_hex(6)}"
-        self._triggered: list[str] = []
-        self._seen_runs = set(self._all_runs())
+        self._runs = [self._run]
+        """With those that its signals have triggered."""
         self._began = time.monotonic()
         self.played: Played | None = None
 
@@ -57,11 +57,14 @@ class Play:
         """Whether it changed anything, so that the lull may be over."""
         test = self._case.test
         stays_waiting = test.expect.status == "waiting"
-        if self._take_on_triggered():
-            return True
-        if not (lull.has_asks or test.signals or stays_waiting):
+        if not (lull.has_asks or test.signals or stays_waiting or self._case.may_trigger):
             return False
-        steps = [step for run in (self._run, *self._triggered) for step in read_steps(self._store, run)]
+        family, steps = read_family(self._store, self._run)
+        if new := [run for run in family if run not in self._runs]:
+            self._runs += new
+            for run in new:
+                self._store.transact(partial(commands.move_to_lane, run=run, lane=self._lane))
+            return True
         try:
             if self._cues.give(steps):
                 return True
@@ -73,31 +76,19 @@ class Play:
             self.finish()
         return self.played is not None
 
-    def has_ended(self) -> bool:
-        return all(self._operations.run(run).status in ENDED for run in (self._run, *self._triggered))
+    def is_at_work(self) -> bool:
+        return any(reason.kind in _AT_WORK for run in self._runs for reason in self._operations.why(run))
 
     def finish(self, trouble: str = "") -> None:
-        result = read_result(self._operations, self._run, self._triggered)
+        result = read_result(self._operations, self._run)
         self.played = Played(self._case, result, time.monotonic() - self._began, self._cues.unused(), trouble)
-        if self._triggered or result.status not in ENDED:
+        if len(self._runs) > 1 or result.status not in ENDED:
             self.stop()
 
     def stop(self) -> None:
-        for run in (self._run, *self._triggered):
+        for run in self._runs:
             with suppress(ConflictError, NotFoundError):  # It has ended, or never began.
                 self._store.transact(partial(_halt, run=run))
-
-    def _take_on_triggered(self) -> bool:
-        new = [run for run in self._all_runs() if run not in self._seen_runs]
-        self._seen_runs.update(new)
-        triggered = [run for run in new if run != self._run and self._store.view().spec(run).parent is None]
-        self._triggered += triggered
-        for run in triggered:
-            self._store.transact(partial(commands.move_to_lane, run=run, lane=self._lane))
-        return bool(triggered)
-
-    def _all_runs(self) -> list[str]:
-        return list(self._store.connection.call("ZRANGE", keys.runs(), 0, -1)) if self._case.may_trigger else []
 
 
 def _halt(draft: Draft, run: str) -> None:

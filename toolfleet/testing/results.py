@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from toolfleet.testing.steps import ALL, Step, read_steps
+from toolfleet.testing.steps import ALL, Step, read_family
 from toolfleet_language.definitions.common import Json
 from toolfleet_scheduler import cells, reports
 from toolfleet_scheduler.conversation import Entry, Prompt
@@ -58,9 +58,9 @@ class RunResult:
         return [call for call in self.calls if call.tool == tool]
 
 
-def read_result(operations: Operations, run: str, triggered: Sequence[str] = ()) -> RunResult:
+def read_result(operations: Operations, run: str) -> RunResult:
     store = operations.store
-    found = [step for each in (run, *triggered) for step in read_steps(store, each) if step.view.kind != "turn"]
+    found = [step for step in read_family(store, run)[1] if step.view.kind != "turn"]
     draft = store.view()
     draft.peek_all(
         cell
@@ -117,6 +117,6 @@ def _calls(timeline: Sequence[Step], steps: dict[Step, StepDetail]) -> Iterator[
     attempts = {step: iter(detail.attempts) for step, detail in steps.items() if step.view.kind == "tool"}
     for step in timeline:
         if step in attempts and (attempt := next(attempts[step], None)):
-            detail, error = steps[step], attempt.error and attempt.error.message
+            detail, error = steps[step], attempt.error.message if attempt.error else None
             output = detail.result if attempt.verdict == "succeeded" else None
             yield Call(step.view.target, detail.input, output, error, attempt.number, step.path)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from toolfleet_language.definitions.bundle import Workflow
 from toolfleet_scheduler import reports
+from toolfleet_scheduler.planner.node import Node, fingerprint
 from toolfleet_scheduler.records import Ref
 from toolfleet_scheduler.store.store import Store
 from toolfleet_scheduler.views import StepView
@@ -48,3 +49,21 @@ def read_steps(store: Store, run: str, starter: Step | None = None) -> Iterator[
             yield from below(step.ref, step)
 
     return below(Ref(run), starter)
+
+
+def read_family(store: Store, run: str) -> tuple[list[str], list[Step]]:
+    """The run, then those that its signals triggered in its project, and theirs; and the steps of them all."""
+    runs, steps = [run], []
+    for each in runs:
+        for step in read_steps(store, each):
+            steps.append(step)
+            if step.view.kind == "signal":
+                runs += _triggered_by(Node(store.view(), step.ref))
+    return runs, steps
+
+
+def _triggered_by(sender: Node) -> list[str]:
+    draft, bundle = sender.draft, sender.draft.snapshot.bundle(sender.spec.bundle).bundle
+    suffix = fingerprint(sender.identity, bundle.project)[:12]
+    ids = (f"{workflow.id[:150]}-{suffix}" for workflow in bundle.workflows.values() if workflow.triggers)
+    return [run for run in ids if draft.find_spec(run)]

@@ -30,7 +30,7 @@ from toolfleet_scheduler.conversation import Reply
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.planner.callees import setup_of
 from toolfleet_scheduler.planner.node import Node
-from toolfleet_scheduler.records import Mailbox
+from toolfleet_scheduler.records import Mailbox, Ref
 from toolfleet_scheduler.toolbox import Invocation, Toolbox
 
 _NEVER_ASKED = (ScriptedTurn(prompt="(The recorded run did not ask this agent.)"),)
@@ -67,7 +67,9 @@ def record(operations: Operations, run: str, name: str) -> Recording:
     bundle, result = store.bundles.get(store.view().spec(run).bundle).bundle, read_result(operations, run)
     runs = list(dict.fromkeys([run, *(step.ref.run for step in result.steps)]))
     signals = tuple(signal for each in runs for signal in _signals(operations, each))
-    test = Test(name, name, None, result.input, signals, _approvals(operations, runs, result), _expectation(result))
+    test = Test(
+        name, name, None, result.input, signals, _approvals(operations, runs, result), _expectation(run, result)
+    )
     # All that the run did not use is mocked too, so that a replay stays offline however the workflow changes.
     workflows = Case(bundle, view.workflow, test).workflows
     unused = Scenario(
@@ -78,17 +80,18 @@ def record(operations: Operations, run: str, name: str) -> Recording:
     return Recording(run, bundle, view.workflow, scenario, test)
 
 
-def _calls(result: RunResult) -> list[Step]:
+def _calls(result: RunResult) -> Iterator[Step]:
     """The steps that a replay will ask a mock for."""
-    runs = {step.ref.run for step in result.steps}
-
-    def is_call(step: Step) -> bool:
+    known = {step.ref for step in result.steps}
+    for step in (step for step in result.steps if step.view.kind == "tool"):
         view = step.view
         if view.reused is not None:
-            return view.reused.run not in runs
-        return view.status == "succeeded" or view.attempts > 0 or (_is_question(step) and view.status == "failed")
-
-    return [step for step in result.steps if step.view.kind == "tool" and is_call(step)]
+            # A replay has no earlier run, so the first step to reuse one's result must make the call.
+            if (source := Ref(view.reused.run, view.reused.path)) not in known:
+                known.add(source)
+                yield step
+        elif view.attempts or (view.started_at and (view.status == "cancelled" or _is_question(step))):
+            yield step
 
 
 def _is_question(step: Step) -> bool:
@@ -164,18 +167,25 @@ def _approvals(operations: Operations, runs: Iterable[str], result: RunResult) -
     return dict(approvals)
 
 
-def _expectation(result: RunResult) -> Expectation:
-    calls, error = _calls(result), result.error
-    moments = {step: number for number, step in enumerate(result.timeline)}
-    in_turn = (step for step in calls if not any(above.view.kind in _SIDE_BY_SIDE for above in step.ancestors()))
-    order = tuple(step.view.target for step in sorted(filter(moments.__contains__, in_turn), key=moments.__getitem__))
+def _expectation(run: str, result: RunResult) -> Expectation:
+    calls, error = list(_calls(result)), result.error
+    # Which calls get made before the rest are cancelled, and so which fails first, is a matter of chance.
+    raced = {step.view.target for step in result.steps if step.view.kind == "tool" and step.view.status == "cancelled"}
+    in_turn = {step for step in calls if _is_in_turn(step, run) and step.view.target not in raced}
+    order = tuple(step.view.target for step in dict.fromkeys(result.timeline) if step in in_turn)
     return Expectation(
         status=result.status,
         output=UNSET if error else result.output,
-        error=None if error is None else "Rejected" if error.kind == "rejected" else _lasting(error.message),
-        calls=dict(Counter(step.view.target for step in calls)),
+        error=None if error is None or raced else "Rejected" if error.kind == "rejected" else _lasting(error.message),
+        calls=dict(Counter(step.view.target for step in calls if step.view.target not in raced)),
         order=order if len(order) > 1 else (),
     )
+
+
+def _is_in_turn(step: Step, run: str) -> bool:
+    """Whether its place among the run's calls is always the same."""
+    line = [step, *step.ancestors()]
+    return line[-1].ref.run == run and not any(each.view.kind in _SIDE_BY_SIDE for each in line)
 
 
 def _lasting(message: str) -> str:

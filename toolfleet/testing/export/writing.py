@@ -1,6 +1,7 @@
 """A recording as YAML: by itself, or added to its workflow's file."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 from textwrap import indent
@@ -8,16 +9,17 @@ from textwrap import indent
 import yaml
 from msgspec import UNSET, to_builtins
 
+from toolfleet.building import build
+from toolfleet.settings import Settings
 from toolfleet.testing.export.recording import Recording
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.testing import ScriptedTurn
 from toolfleet_language.definitions.tools import Mock
-from toolfleet_language.errors import DefinitionError, InvalidError
-from toolfleet_language.grammar.nodes import Fields, Problems, ReportedError, Source
-from toolfleet_language.grammar.yaml_file import parse_yaml
+from toolfleet_language.errors import InvalidError
+from toolfleet_language.grammar.nodes import Fields
 from toolfleet_language.limits import Limits
-from toolfleet_language.loading.layout import workflow_file
-from toolfleet_language.values import read_text
+from toolfleet_language.loading.files import Files
+from toolfleet_language.loading.layout import enclosing_project, workflow_file
 
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 
@@ -42,40 +44,48 @@ def as_yaml(recording: Recording) -> str:
     return "".join(f"{key}:\n{indent(entry, '  ')}" for key, entry in _entries(recording).items())
 
 
-def add_to_file(recording: Recording, file: Path, limits: Limits) -> None:
+def add_to_file(recording: Recording, file: Path, settings: Settings) -> None:
     """Every line that the file has stays as it is."""
-    text = read_text(file, limits.definition_bytes)
-    before, name = _workflow(text, file, limits), recording.test.id
+    before, name = _workflow(file, settings.limits), recording.test.id
     if before["id"] != recording.workflow:
         raise InvalidError(f'{file} is workflow "{before["id"]}", and the run is of "{recording.workflow}".')
     if name in before.get("scenarios", ()) or any(test.get("id") == name for test in before.get("tests", ())):
         raise InvalidError(f'{file} has a scenario or test "{name}" already. Choose another with --name.')
-    lines = file.read_bytes().decode().split("\n")
+    original = file.read_bytes()
+    lines = original.decode().split("\n")
     ending = "\r" if lines[0].endswith("\r") else ""
     if lines[-1]:
         lines[-1:] = [lines[-1] + ending, ""]
     for key, entry in _entries(recording).items():
         at, addition = _placed(lines, key, entry, file, is_there=key in before.nodes)
         lines[at:at] = [line + ending for line in addition.split("\n")[:-1]]
-    changed = "\n".join(lines)
-    _workflow(changed.removeprefix("\ufeff"), file, limits)
+    _replace(file, "\n".join(lines).encode())
+    try:  # The run may have used a tool that the project no longer has.
+        build(enclosing_project(file.absolute()) or file, settings)
+    except InvalidError as error:
+        _replace(file, original)
+        raise InvalidError(f"{file} was not changed, since with the test it would not be valid:\n{error}") from None
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """At once, so that a full disk cannot leave half a workflow."""
+    real = file.resolve()
+    fresh = real.with_name(f".{real.name}.new")
     try:
-        file.write_bytes(changed.encode())
+        fresh.write_bytes(content)
+        shutil.copymode(real, fresh)
+        fresh.replace(real)
     except OSError as error:
+        fresh.unlink(missing_ok=True)
         raise InvalidError(f"Cannot write {file}: {error.strerror}.") from None
 
 
-def _workflow(text: str, file: Path, limits: Limits) -> Fields:
-    problems = Problems()
+def _workflow(file: Path, limits: Limits) -> Fields:
+    files = Files(Path(), limits)
     try:
-        workflow = workflow_file(parse_yaml(text, Source(file, str(file), problems), limits))
-        problems.raise_any()
-    except ReportedError:
-        problems.raise_any()
-        raise
-    except DefinitionError as error:
-        raise InvalidError(f"{error}\nThe file was not changed.") from None
-    return workflow
+        return workflow_file(files.document(file))
+    finally:
+        files.problems.raise_any()
 
 
 def _placed(lines: list[str], key: str, entry: str, file: Path, *, is_there: bool) -> tuple[int, str]:
