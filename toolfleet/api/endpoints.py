@@ -41,6 +41,7 @@ class Endpoints:
             raise UnauthorizedError("The token is unknown, or has been revoked.")
         if token.role not in roles:
             raise ForbiddenError(f"This needs the role {' or '.join(roles)}, and the token's is {token.role}.")
+        request.state.is_admitted = True
         return Caller(token.name, token.role)
 
     async def call(self, kind: type[Call[Any]], request: Request) -> Response:

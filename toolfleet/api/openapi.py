@@ -43,7 +43,7 @@ def _operation(kind: Served, arguments: Schema, answer: Schema, refusals: Schema
     parameters = [_parameter(name, "path", fields.pop(name), required=True) for name in route.path_fields]
     parameters += [_parameter(name, "header", {"type": "string"}, required=False) for name in header_names(kind)]
     content: Schema = (
-        {"text/event-stream": {"schema": {"type": "string"}, "x-data-schema": answer}}
+        {"text/event-stream": {"itemSchema": _event(answer)}}
         if issubclass(kind, Stream)
         else {"application/json": {"schema": answer}}
     )
@@ -61,6 +61,11 @@ def _operation(kind: Served, arguments: Schema, answer: Schema, refusals: Schema
         body = {"type": "object", "properties": fields, "required": needed, "additionalProperties": False}
         operation["requestBody"] = {"required": bool(needed), "content": {"application/json": {"schema": body}}}
     return operation
+
+
+def _event(answer: Schema) -> Schema:
+    data = {"type": "string", "contentMediaType": "application/json", "contentSchema": answer}
+    return {"type": "object", "properties": {"id": {"type": "string"}, "event": {"type": "string"}, "data": data}}
 
 
 def _parameter(name: str, place: str, schema: Schema, *, required: bool) -> Schema:

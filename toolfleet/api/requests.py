@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import Request
 
+from toolfleet.api.bundles import check_bundle
 from toolfleet.api.calls.base import Message
-from toolfleet.api.calls.starts import MOST_PER_BATCH, StartBatch, Starting
+from toolfleet.api.calls.starts import MOST_PER_BATCH, Deploy, StartBatch, StartBundle, Starting
 from toolfleet.api.calls.streams import FollowEvents
 from toolfleet.api.errors import TooLargeError
 from toolfleet_language.definitions.common import Json
@@ -58,9 +59,12 @@ def parse_call(kind: type[M], request: Request, body: bytes, limits: Limits) -> 
         raise InvalidError(f"A batch holds at most {MOST_PER_BATCH:,} inputs.")
     given |= request.path_params
     try:
-        return msgspec.convert(given | _from_headers(kind, request, given), kind, strict=not is_query)
+        call = msgspec.convert(given | _from_headers(kind, request, given), kind, strict=not is_query)
     except msgspec.ValidationError as error:
         raise InvalidError(f"{error}.") from None
+    if isinstance(call, Deploy | StartBundle):
+        check_bundle(call.bundle)
+    return call
 
 
 def header_names(kind: type[Message]) -> tuple[str, ...]:

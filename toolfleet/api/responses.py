@@ -7,7 +7,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolfleet.api.errors import Fault, Refusal
-from toolfleet_language.errors import ToolfleetError
+from toolfleet_language.errors import ToolfleetError, UnavailableError
+from toolfleet_scheduler.store.connection import RedisUnavailableError
 
 _POLICY = b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; object-src 'none'"
 _GUARDS = [
@@ -31,7 +32,9 @@ async def refuse(request: Request, error: Exception) -> Response:
         response = json_response(Refusal(fault), error.status_code)
         response.headers.update(error.headers or {})
         return response
-    if not isinstance(error, ToolfleetError):
+    if isinstance(error, RedisUnavailableError) and not hasattr(request.state, "is_admitted"):
+        error = UnavailableError("The server cannot use its Redis.")  # A stranger is not told where that is.
+    elif not isinstance(error, ToolfleetError):
         error = ToolfleetError("Toolfleet failed on this request. The server's log has the traceback.")
     refusal = Refusal.of(error)
     return json_response(refusal, refusal.status)

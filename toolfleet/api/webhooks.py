@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_to_bytes
 
 from toolfleet.api.errors import UnauthorizedError
 from toolfleet.api.requests import parse_json
@@ -59,5 +59,5 @@ def _secret(workflow: Workflow, trigger: WebhookTrigger, secrets: Secrets) -> by
 def _payload(body: bytes, limits: Limits) -> Json:
     # By default GitHub sends its JSON as the one field of a form.
     if body.startswith(b"payload="):
-        body = dict(parse_qsl(body, keep_blank_values=True))[b"payload"]
+        body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
     return parse_json(body, limits)

@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from toolfleet.api.calls.base import ADMINS, APPROVERS, PRODUCERS, Call, Caller, Route
 from toolfleet_language.definitions.common import Json
+from toolfleet_language.errors import InvalidError
 from toolfleet_scheduler.operations import Operations
 
 
@@ -119,6 +120,8 @@ class Resolve(Call[None], frozen=True):
     output: Json = None
 
     def perform(self, operations: Operations, caller: Caller) -> None:
+        if self.output is not None and self.how != "output":
+            raise InvalidError(f'`output` goes only with how="output", and this has how="{self.how}".')
         operations.resolve(self.run, self.how, caller.name, self.step, self.output)
 
 
