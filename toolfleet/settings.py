@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_cache_path
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
-from toolfleet_language.values import parse_duration, parse_size
+from toolfleet_language.values import parse_duration, parse_size, read_text
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Size = Annotated[int, BeforeValidator(parse_size), Field(gt=0)]
@@ -21,6 +21,10 @@ class Settings(BaseSettings):
 
     redis_url: str | None = Field(None, repr=False)
     """Unset means local mode."""
+    redis_url_file: Path | None = None
+    """Holds the URL, where `redis_url` is not given, so that its password stays out of the environment."""
+    secrets_file: Path | None = None
+    """More secrets for a fleet's worker, written as in `.env`."""
     accept_unsafe_redis: bool = False
     state_dir: Path = Path(".toolfleet")
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("toolfleet"))
@@ -43,6 +47,16 @@ class Settings(BaseSettings):
     max_collection_items: Count = Limits.collection_items
     max_run_depth: Count = Limits.run_depth
     retention: Duration = Limits.retention_seconds
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_url_file(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "redis_url" in given or not (path := given.get("redis_url_file")):
+            return given
+        url = read_text(Path(path), 4096).strip()
+        if len(url.split()) != 1:
+            raise InvalidError(f"{path} must hold one URL, such as redis://:PASSWORD@HOST:6379/0.")
+        return {**given, "redis_url": url}
 
     @property
     def limits(self) -> Limits:

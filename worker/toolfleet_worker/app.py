@@ -1,9 +1,11 @@
 """The Celery app. Redis holds the truth and a message only wakes a worker, so Celery's own bookkeeping is off."""
 
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 from celery import Celery
 from celery.worker.request import Request
+from redis.connection import parse_url
 
 from toolfleet_scheduler.store.connection import SOCKET_SECONDS, sentinel_options
 
@@ -38,13 +40,14 @@ def make_app(redis_url: str) -> Celery:
     }
     if redis_url.startswith("sentinel://"):
         transport |= sentinel_options(redis_url)
-    broker = _broker_url(redis_url)
+    broker, tls = _broker(redis_url)
     app = Celery("toolfleet", set_as_current=False, fixups=[])
     app.conf.update(
         # These two are not overridden by a CELERY_BROKER_URL meant for some other app.
         broker_read_url=broker,
         broker_write_url=broker,
         broker_url=broker,
+        broker_use_ssl=tls,
         broker_transport_options=transport,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
@@ -62,12 +65,19 @@ def make_app(redis_url: str) -> Celery:
     return app
 
 
-def _broker_url(url: str) -> str:
-    if url.startswith("unix://"):
-        return url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+def _broker(url: str) -> tuple[str, dict[str, Any] | None]:
+    """Its URL and TLS options. kombu reads a query otherwise than redis-py, so it is given what redis-py read."""
     if url.startswith("sentinel://"):
-        return url.partition("?")[0]
-    if url.startswith("rediss://") and "ssl_cert_reqs" not in url:
-        # kombu would otherwise accept any certificate.
-        return f"{url}{'&' if '?' in url else '?'}ssl_cert_reqs=required"
-    return url
+        return url.partition("?")[0], None
+    parts: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
+    login = ":".join(quote(parts.get(name, ""), safe="") for name in ("username", "password"))
+    login, db = "" if login == ":" else f"{login}@", parts.get("db", 0)
+    if "path" in parts:
+        return f"redis+socket://{login}{quote(parts['path'])}?virtual_host={db}", None
+    address = urlsplit(url)
+    broker = f"{address.scheme}://{login}{address.netloc.rpartition('@')[2]}/{db}"
+    if address.scheme != "rediss":
+        return broker, None
+    # kombu would otherwise accept any certificate.
+    verified = {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
+    return broker, verified | {name: value for name, value in parts.items() if name.startswith("ssl_")}

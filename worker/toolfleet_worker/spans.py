@@ -116,7 +116,8 @@ def _of_run(spec: RunSpec) -> dict[str, str | float]:
 def _describe(node: Node) -> tuple[str, dict[str, str | float]]:
     """Under OpenTelemetry's names for generative AI, where it has one."""
     step = node.step
-    attributes = _of_run(node.spec) | {
+    attributes = _of_run(node.spec)
+    attributes |= {
         "toolfleet.step": node.ref.path,
         "toolfleet.task": node.task_name,
         "toolfleet.attempt": step.tries + 1,
