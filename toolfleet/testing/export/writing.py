@@ -95,7 +95,10 @@ def _placed(lines: list[str], key: str, entry: str, file: Path, *, is_there: boo
     header = re.compile(rf"\ufeff?{key}:\s*(#.*)?")
     start = next((number for number, line in enumerate(lines) if header.fullmatch(line)), None)
     if start is None:
-        raise InvalidError(f"{file}: put the entries of `{key}` on lines of their own, so that one can be added.")
+        raise InvalidError(
+            f"{file}: an entry can be added only below an unindented line `{key}:`, with the entries on lines of their "
+            "own. Write it so, or leave out --into and paste what is printed."
+        )
     last, margin = start, None
     for number, line in enumerate(lines[start + 1 :], start + 1):
         if not line.strip() or line.startswith("#"):
