@@ -43,6 +43,7 @@ class Scheduler:
         identity = f"scheduler-{secrets.token_hex(4)}"
         self._member = members.Member(identity, "scheduler", socket.gethostname(), os.getpid(), store.connection.now())
         self._next_round = 0.0
+        self._last_answer = time.monotonic()
         uptime = store.connection.call("INFO", "server")["uptime_in_seconds"] if store.rules.fleet else lease_seconds
         self._quiet_until = time.monotonic() + lease_seconds - uptime
 
@@ -65,10 +66,12 @@ class Scheduler:
 
     def tick(self) -> float:
         """Do what is due. Gives the seconds until it is worth looking again."""
-        store, began = self._store, time.monotonic()
+        store = self._store
         timers, left, expired, next_timer = store.connection.run("due", {"most": -1 if self._lane else _BATCH})
-        if time.monotonic() - began > self._lease_seconds / 3:
+        # A Redis that hangs and then answers raises nothing, whichever request it was that waited.
+        if time.monotonic() - self._last_answer > self._lease_seconds / 2:
             self._stay_quiet()
+        self._last_answer = time.monotonic()
         timers, left = self._mine(timers, _run_of_event), self._mine(left, _run_of_event)
         store.fire(timers, "timers")
         store.fire(left, "continuations")

@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -18,6 +19,8 @@ def ride_out(shop, begin_outage, end_outage):
     shop.start("B", id="B")
     shop.charged_once("B")
     assert [process.poll() for process in shop.processes] == [None, None]
+    for process in shop.processes:
+        assert not re.search("ERROR|Traceback|DeprecationWarning", process.log.read_text())
 
 
 def test_a_call_outlasts_a_killed_redis(shop):

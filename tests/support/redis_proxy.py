@@ -18,7 +18,7 @@ class Trap:
 class RedisProxy:
     def __init__(self, redis_port):
         self._redis_port = redis_port
-        self._traps, self._writers = [], set()
+        self._traps, self._writers, self._silenced = [], set(), set()
         self._is_cut = self._is_silent = False
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -32,11 +32,12 @@ class RedisProxy:
         self._run(self._hang_up())
 
     def silence(self):
-        """Swallow all traffic, and hang up on nobody."""
+        """Swallow all traffic, and hang up on nobody. Connections that this meets stay silent for good."""
         self._is_silent = True
 
     def restore(self):
-        self._run(self._hang_up())
+        if self._is_silent:
+            self._silenced |= self._writers.copy()
         self._is_cut = self._is_silent = False
 
     def before_reply(self, marker, action=lambda: None, *, drops=False):
@@ -79,7 +80,7 @@ class RedisProxy:
     async def _pour(self, reader, writer, passes):
         with suppress(OSError):
             while (data := await reader.read(2**16)) and passes(data):
-                if not self._is_silent:
+                if not (self._is_silent or writer in self._silenced):
                     writer.write(data)
                     await writer.drain()
         writer.close()

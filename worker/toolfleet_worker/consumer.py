@@ -1,19 +1,21 @@
 """Celery's consumer, made to outlast rubbish on a queue and outages, and to take only what its worker can do now."""
 
 import logging
+import warnings
 from collections.abc import Callable, Collection
 from functools import partial
 from queue import Empty
 from typing import Any
 
+from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer.consumer import Consumer
-from celery.worker.state import maybe_shutdown  # type: ignore[attr-defined]
+from celery.worker.state import maybe_shutdown
 from kombu import Connection
 
 log = logging.getLogger("toolfleet.worker")
 
 _FOLLOW_SECONDS = 0.5
-_RECONNECT_SECONDS = 0.5
+_RECONNECT_SECONDS = 1
 
 
 class FleetConsumer(Consumer):
@@ -32,6 +34,14 @@ class FleetConsumer(Consumer):
         return conn.ensure_connection(
             interval_start=_RECONNECT_SECONDS, interval_max=_RECONNECT_SECONDS, callback=maybe_shutdown
         )
+
+    def on_connection_error_after_connected(self, exc: Exception) -> None:
+        """What is in hand goes on. kombu would try to put its messages back, fail, and write them to a file."""
+        if self.task_consumer is not None:
+            self.task_consumer.channel.do_restore = False
+        # Celery warns here about the future default of a setting that this app sets.
+        warnings.filterwarnings("ignore", category=CPendingDeprecationWarning)
+        super().on_connection_error_after_connected(exc)
 
     def register_with_event_loop(self, hub: Any) -> None:
         """Called for each new connection."""
@@ -53,9 +63,10 @@ class FleetConsumer(Consumer):
 
     def _survives(self, receive: Callable[[], object]) -> bool:
         """kombu and Celery trust a message's layout, and end the process on any error in reading it."""
+        for_celery = (Empty, *self.connection_errors, *self.channel_errors)
         try:
             receive()
-        except (Empty, *self.connection_errors, *self.channel_errors):
+        except for_celery:
             raise
         except Exception as error:
             log.error("Dropped an item of a queue that is not a valid message (%s).", type(error).__name__)

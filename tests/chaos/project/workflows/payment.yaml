@@ -1,0 +1,2 @@
+tasks:
+  - {id: pay, tool: charge, with: {order: "{{ input.order }}"}}
