@@ -64,7 +64,11 @@ class WorkflowTools:
 
     async def _call(self, context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            return await self._await(await self._run_for(params.name, params.arguments or {}))
+            run = await self._run_for(params.name, params.arguments or {})
+            try:
+                return await self._await(run)
+            except UnavailableError as error:
+                return _unfinished(run, str(error))
         except ToolfleetError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
 
@@ -87,8 +91,6 @@ class WorkflowTools:
                 reasons = await run.why()
                 if reasons and (reasons[0].needs_person or time.monotonic() >= deadline):
                     return _unfinished(run, "\n".join(map(reason_text, reasons[:_MOST_REASONS])))
-            except UnavailableError as error:
-                return _unfinished(run, str(error))
 
 
 def _argument(arguments: dict[str, Json], name: str) -> Json:

@@ -15,7 +15,7 @@ triggers:
     slug: github
     verify: github
     secret: "{{ env.HOOK_SECRET }}"
-    dedupe_key: "{{ headers['x-github-delivery'] }}"
+    dedupe_key: "{{ headers['X-GitHub-Delivery'] }}"
   - {type: webhook, slug: unset, secret: "{{ env.NOT_SET_HERE }}"}
   - {type: webhook, slug: empty, secret: "{{ env.NOT_SET_HERE | default('') }}"}
 tasks: [{type: aggregate, outputs: "{{ input }}"}]

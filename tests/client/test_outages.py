@@ -34,6 +34,16 @@ def test_waiting_rides_out_a_restart_of_redis(fleet, client):
     waits_through(fleet, client, restart)
 
 
+def test_a_wait_whose_time_is_up_in_an_outage_times_out_and_says_why(fleet, client):
+    run = client.start("gate")
+    fleet.redis.kill()
+    try:
+        with pytest.raises(TimeoutError, match="Redis"):
+            run.result(timeout=0.2)
+    finally:
+        fleet.redis.start()
+
+
 def test_waiting_rides_out_a_restart_of_the_api(fleet):
     api = Api(fleet)
 

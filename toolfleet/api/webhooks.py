@@ -23,6 +23,13 @@ log = logging.getLogger("toolfleet.api")
 _CREDENTIAL = re.compile(r"auth|cookie|token|secret|password|signature|credential|session|jwt|(api|access)[-_]?key")
 
 
+class _Headers(dict[str, str]):
+    """A template may spell a name as the sender's manual does."""
+
+    def __getitem__(self, name: str) -> str:
+        return super().__getitem__(name.lower())
+
+
 class Hook:
     def __init__(self, operations: Operations, slug: str, secrets: Secrets) -> None:
         self._operations = operations
@@ -37,9 +44,9 @@ class Hook:
         if not hmac.compare_digest(given.encode(), hmac.new(self._secret, body, sha256).hexdigest().encode()):
             raise UnauthorizedError(f"{header} must hold the hex SHA-256 HMAC of the body, under the webhook's secret.")
         payload = _payload(body, self._operations.store.rules.limits)
-        harmless = {
-            name: value for name, value in headers.items() if name != header.lower() and not _CREDENTIAL.search(name)
-        }
+        harmless = _Headers(
+            pair for pair in headers.items() if pair[0] != header.lower() and not _CREDENTIAL.search(pair[0])
+        )
         # Only the body is signed, so only the body can tell a new delivery from a replay.
         return self._operations.receive_webhook(trigger.slug, payload, harmless, sha256(body).hexdigest())
 

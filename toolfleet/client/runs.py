@@ -16,6 +16,8 @@ from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler.records import ENDED, RunStatus
 from toolfleet_scheduler.views import LogView, Reason, RunDetail, RunEvent, RunView, StepDetail, StepView
 
+_LAST_LOOK_SECONDS = 5.0
+
 
 class AsyncRun:
     """`step` is needed only when several steps wait."""
@@ -42,12 +44,14 @@ class AsyncRun:
             async with asyncio.timeout(timeout), self._attended() as attendant:
                 return await _unless_failing(attendant, self._waits.ending(self.id))
         except TimeoutError:
-            # However short the time was, a run that has ended gives its result.
-            run = await self._transport.ask(reads.GetStatus(self.id))
+            pass
+        # However short the time was, a run that has ended gives its result.
+        try:
+            run = await asyncio.wait_for(self._transport.ask(reads.GetStatus(self.id)), _LAST_LOOK_SECONDS)
+        except (TimeoutError, UnavailableError) as outage:
+            raise TimeoutError(f'No news of run "{self.id}" came in {timeout:g} s. {outage}'.strip()) from None
         if run.status not in ENDED:
-            raise TimeoutError(
-                f'Run "{self.id}" is still {run.status} after {timeout:g} s. Its why() gives the reason.'
-            )
+            raise TimeoutError(f'Run "{self.id}" is still {run.status} after {timeout:g} s. Its why() says why.')
         return run
 
     async def events(self, after: int = 0) -> AsyncGenerator[RunEvent, None]:
