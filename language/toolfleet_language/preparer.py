@@ -1,5 +1,6 @@
 """What loading a project needs from outside the language."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,15 @@ from typing import Protocol
 from toolfleet_language.definitions.agents import Price
 from toolfleet_language.definitions.common import Schema
 from toolfleet_language.definitions.tools import Code, Language
+
+_PYDANTIC = re.compile(r"pydantic(?![\w.-])", re.IGNORECASE)
+
+
+def needed_packages(code: Code) -> tuple[str, ...]:
+    """A class tool needs pydantic, whether or not it says so."""
+    if code.class_name is None or any(map(_PYDANTIC.match, code.requirements)):
+        return code.requirements
+    return (*code.requirements, "pydantic>=2.11")
 
 
 @dataclass(frozen=True)

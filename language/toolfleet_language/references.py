@@ -69,12 +69,15 @@ def template_references(template: Template) -> Iterator[Reference]:
             yield from references(part) if isinstance(part, Slot) else ()
 
 
-def variables_read(template: Template) -> list[str]:
-    """The names read from `env`; `*` stands for one that is computed."""
-    return [(*each.path, "*")[1] for each in template_references(template) if each.path[0] == "env"]
+def variables_read(template: Template, *, forgiven: bool = True) -> list[str]:
+    """The names read from `env`; `*` stands for one that is computed. `forgiven` keeps those that may be missing."""
+    found = (each for each in template_references(template) if each.path[0] == "env")
+    return [(*each.path, "*")[1] for each in found if forgiven or not each.forgiven]
 
 
-def secrets_behind(names: Sequence[str], layers: Sequence[Mapping[str, Template]]) -> set[str]:
+def secrets_behind(
+    names: Sequence[str], layers: Sequence[Mapping[str, Template]], *, forgiven: bool = True
+) -> set[str]:
     """The worker's variables that reading these from `env` comes down to. `layers` are as `Environment` takes them."""
     secrets, seen = set(), set()
     wanted = [(name, 0) for name in names]
@@ -85,5 +88,6 @@ def secrets_behind(names: Sequence[str], layers: Sequence[Mapping[str, Template]
             secrets.add(name)
         elif (name, depth) not in seen:
             seen.add((name, depth))
-            wanted += [(other, depth + 1 if other == name else 0) for other in variables_read(layers[depth][name])]
+            others = variables_read(layers[depth][name], forgiven=forgiven)
+            wanted += [(other, depth + 1 if other == name else 0) for other in others]
     return secrets

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from toolfleet_language.definitions.agents import Agent, McpServer
+from toolfleet_language.definitions.agents import KEY_VARIABLES, Agent, McpServer
 from toolfleet_language.definitions.bundle import Bundle, SignalTrigger, WebhookTrigger, Workflow
 from toolfleet_language.definitions.common import Template
 from toolfleet_language.definitions.tasks import AgentTask, SignalTask, Task, ToolTask, WorkflowTask
@@ -94,12 +94,13 @@ def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
 
 
 def secret_names(bundle: Bundle) -> set[str]:
-    """The variables that the project's templates read from the environment of a worker, or of `serve`."""
+    """The variables that must be set in the environment of a worker, or of `serve`."""
     names: set[str] = set()
     for workflow in bundle.workflows.values():
-        names = names.union(*_tool_secrets(workflow).values())
+        names = names.union(*_tool_secrets(workflow, forgiven=False).values())
         models = [model for agent in workflow.agents.values() for model in agent.models]
         templates: list[Template] = [[model.model, model.api_key, model.api_url] for model in models]
+        names |= {KEY_VARIABLES.get(model.provider, "*") for model in models if model.api_key is None}
         templates += [binding.config for binding in workflow.bindings.values()]
         templates += [trigger.secret for trigger in workflow.triggers if isinstance(trigger, WebhookTrigger)]
         names |= _secrets(templates, workflow.env)
@@ -126,15 +127,15 @@ def _is_contacted(server: McpServer, workflow: Workflow, mode: Mode) -> bool:
 
 
 def _secrets(template: Template, *layers: Mapping[str, Template]) -> set[str]:
-    return secrets_behind(variables_read(template), layers)
+    return secrets_behind(variables_read(template, forgiven=False), layers, forgiven=False)
 
 
-def _tool_secrets(workflow: Workflow) -> dict[str, set[str]]:
+def _tool_secrets(workflow: Workflow, *, forgiven: bool = True) -> dict[str, set[str]]:
     """The secrets that each tool is given, by its own keys or by a task's."""
 
     def given(tool: Tool, config: dict[str, Template], env: dict[str, Template]) -> set[str]:
-        names = [*variables_read(tool.config | config), *tool.env, *env]
-        return secrets_behind(names, (env, tool.env, workflow.env))
+        names = [*variables_read(tool.config | config, forgiven=forgiven), *tool.env, *env]
+        return secrets_behind(names, (env, tool.env, workflow.env), forgiven=forgiven)
 
     tasks = [task for task in walk(workflow.tasks) if isinstance(task, ToolTask | AgentTask)]
     called_plainly = {tool.id for agent in workflow.agents.values() for tool in agent.tools}

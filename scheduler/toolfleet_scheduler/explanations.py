@@ -1,6 +1,7 @@
 """Why a run is not done: each blocker in plain words, with the command that clears it."""
 
 import shlex
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from toolfleet_language.definitions.tasks import ApprovalTask
@@ -32,7 +33,7 @@ def why(store: Store, run: str) -> list[Reason]:
     nodes.sort(key=lambda node: not (node.step.blocker and node.step.blocker.kind in FOR_PEOPLE))
     del nodes[_MOST_REASONS:]
     draft.peek_all(cell(node.ref) for node in nodes for cell in (cells.ticket, cells.claim, cells.lost_claim))
-    reasons = [reason for node in nodes if (reason := explainer.explain(node))]
+    reasons = _once_for_each_budget(map(explainer.explain, nodes))
     if paused := explainer.paused_run(Node(draft, Ref(run))):
         reasons.append(Reason(run, "", "paused", f'Run "{paused}" is paused.', _command("resume", paused)))
     needs_scheduler = not reasons or any(reason.kind in _ON_A_TIMER or reason.until for reason in reasons)
@@ -49,7 +50,15 @@ def asks(store: Store, limit: int) -> list[Reason]:
     draft.peek_all(cell for ref in refs for cell in (cells.spec(ref.run), cells.step(ref)))
     explainer = Explainer(store, draft)
     reasons = (explainer.explain(node) for node in (Node(draft, ref) for ref in refs) if node.exists)
-    return [reason for reason in reasons if reason is not None and reason.needs_person]
+    return [reason for reason in _once_for_each_budget(reasons) if reason.needs_person]
+
+
+def _once_for_each_budget(reasons: Iterable[Reason | None]) -> list[Reason]:
+    """One top-up answers all the turns that wait for a budget."""
+    kept: dict[object, Reason] = {}
+    for reason in filter(None, reasons):
+        kept.setdefault(reason.command if reason.kind == "budget" else (reason.run, reason.path), reason)
+    return list(kept.values())
 
 
 def holders_of(store: Store, gate: Gate) -> list[Ref]:

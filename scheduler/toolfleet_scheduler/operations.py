@@ -69,8 +69,8 @@ class Operations:
         """Start a run for each input. The same id is the same run. `bundle` is used for these runs only."""
         if ids is not None and len(ids) != len(inputs):
             raise InvalidError(f"There are {len(inputs)} inputs and {len(ids)} ids.")
-        name = workflow.rpartition("/")[2][:150]
-        pairs = list(zip(ids or [f"{name}-{secrets.token_hex(6)}" for _ in inputs], inputs, strict=True))
+        name = workflow.rpartition("/")[2]
+        pairs = list(zip(ids or [runs.new_id(name, secrets.token_hex(8)) for _ in inputs], inputs, strict=True))
         own = None if bundle is None else self.store.bundles.add(Pinned.of(bundle))
 
         def find(draft: Draft) -> tuple[Pinned, str]:
@@ -109,14 +109,14 @@ class Operations:
 
     def fork(self, run: str, task: str, by: str, id: str | None = None, bundle: Bundle | None = None) -> str:
         """A new run that keeps the results before `task`: on `bundle`, or what is deployed, or else the run's own."""
-        token = secrets.token_hex(6)
+        token = secrets.token_hex(8)
 
         def decide(draft: Draft) -> str:
             spec = draft.spec(run)
             deployed = deployments.current(draft).get(spec.project)
             current = deployed.bundle if deployed and spec.workflow in deployed.workflows else spec.bundle
             pinned = self.store.bundles.add(Pinned.of(bundle)) if bundle else draft.snapshot.bundle(current)
-            commands.fork(draft, run, task, pinned, fork := id or f"{spec.workflow[:150]}-{token}", by)
+            commands.fork(draft, run, task, pinned, fork := id or runs.new_id(spec.workflow, token), by)
             return fork
 
         return self.store.transact(decide, new_work=True)
@@ -168,7 +168,7 @@ class Operations:
     def receive_webhook(self, slug: str, payload: Json, headers: Mapping[str, str], identity: str) -> str | None:
         """`identity` is a hash of the signed body. None if the trigger's filter says no."""
         receive = partial(triggers.receive_hook, slug=slug, payload=payload, headers=headers, identity=identity)
-        return self.store.transact(partial(receive, token=secrets.token_hex(6)), new_work=True)
+        return self.store.transact(partial(receive, token=secrets.token_hex(8)), new_work=True)
 
     def run(self, run: str) -> RunView:
         return reports.run_view(self.store.view(), run)

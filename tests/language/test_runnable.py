@@ -98,16 +98,16 @@ def test_only_code_that_will_run_needs_a_sandbox(folder):
 def test_the_names_of_secrets_are_found_behind_aliases(folder):
     bundle = folder.load("""
         env: {ALIAS: "{{ env.TOKEN }}", UNUSED: "{{ env.NEVER }}", PLAIN: 1}
-        tools: [{id: t, execute: "def run(i): ...", config: {a: "{{ env.ALIAS }}{{ env.PLAIN }}"}}]
+        tools: [{id: t, execute: "def run(i): ...", config: {a: "{{ env.ALIAS }}{{ env.PLAIN }}{{ env.X | default(1) }}"}}]
         agents:
           - id: a
-            model: {provider: openai, model: m, api_key: "{{ env.KEY }}"}
+            model: [{provider: openai, model: m, api_key: "{{ env.KEY }}"}, "groq:m"]
             mcps: [{id: s, command: x, env: {GH: "{{ env.GH }}"}}]
         tasks: [{agent: a}]
         triggers: [{type: webhook, slug: s, secret: "{{ env.HOOK }}"}]
     """)
 
-    assert secret_names(bundle) == {"TOKEN", "KEY", "GH", "HOOK"}
+    assert secret_names(bundle) == {"TOKEN", "KEY", "GH", "HOOK", "GROQ_API_KEY"}
 
 
 def test_the_run_time_modules_import_no_heavy_library():

@@ -28,6 +28,11 @@ def test_the_same_id_is_the_same_run_and_another_input_is_refused(rig):
     assert rig.echo_all() == ALL
 
 
+def test_a_workflow_with_any_letters_in_its_id_can_start(rig):
+    rig.deploy("id: café\ntasks: [{type: aggregate, outputs: 1}]")
+    assert rig.result(rig.start(workflow="café")) == 1
+
+
 def test_one_bad_input_among_many_starts_none(rig):
     rig.deploy("schema: {input: {type: object, required: [n]}}\ntasks: [{type: wait, duration: 1}]")
     with pytest.raises(InvalidError, match=r"flow\.yaml:1"):

@@ -66,7 +66,9 @@ def typescript(source: str, **fields) -> Code:
 
 
 def request_for(code: Code, input=None, **fields) -> Request:
-    return Request(code, msgspec.json.encode(input).decode(), **{"timeout": 60, "start_within": 60, **fields})
+    return Request(
+        code, msgspec.json.encode(input).decode(), **{"timeout": 60, "start_by": time.monotonic() + 60, **fields}
+    )
 
 
 def call(sandbox: Sandbox, code: Code, input=None, environment: Environment | None = None, **fields) -> Result:

@@ -8,9 +8,9 @@ import msgspec
 
 from toolfleet_language.definitions.agents import Price
 from toolfleet_language.definitions.tools import Code, Language
-from toolfleet_language.preparer import ClassTool, SyntaxFault
+from toolfleet_language.preparer import ClassTool, SyntaxFault, needed_packages
+from toolfleet_tools.cache import built_once, digest, remembered
 from toolfleet_tools.packages import git, layers, syntax
-from toolfleet_tools.packages.cache import built_once, digest, remembered
 from toolfleet_tools.packages.commands import without_credentials
 from toolfleet_tools.packages.errands import run_errand
 from toolfleet_tools.packages.lock_file import LockFile
@@ -99,5 +99,5 @@ class ProjectPreparer:
     def _pinned(self, code: Code) -> Code:
         if code.lock:
             return code
-        requirements = layers.with_pydantic(code.requirements)
+        requirements = needed_packages(code)
         return msgspec.structs.replace(code, requirements=requirements, lock=self.lock("python", requirements))

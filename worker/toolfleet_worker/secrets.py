@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from toolfleet_language.definitions.agents import McpServer, Model
+from toolfleet_language.definitions.agents import KEY_VARIABLES, McpServer, Model
 from toolfleet_language.definitions.common import Json, Template
 from toolfleet_language.definitions.tools import Binding, Tool
 from toolfleet_language.environment import Environment
@@ -14,7 +14,6 @@ from toolfleet_language.templates import as_text
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.planner.scope import call_scope, nearest_task, task_layer, task_scope, workflow_layer
 from toolfleet_tools.guest.redaction import Redactor
-from toolfleet_worker.models.failure import KEY_VARIABLES
 
 
 class Vault:

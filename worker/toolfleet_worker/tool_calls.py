@@ -87,9 +87,9 @@ class ToolCalls:
             forwards=prepared.forwards,
         )
         job.container = container = sandbox.take(prepared.environment)
-        if not (seconds := job.place(sandbox.engine, container.id)):
+        if not job.place(sandbox.engine, container.id):
             return Outcome("postponed")
-        container.send(request(start_within=seconds))
+        container.send(request(start_by=job.start_by))
         job.flight.watch(container)
         return outcome_of(job, callee, container.result(), has_secrets=bool(vault.used))
 

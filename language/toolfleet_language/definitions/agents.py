@@ -8,6 +8,14 @@ from toolfleet_language.definitions.tools import Network
 Provider: TypeAlias = Literal["openai", "anthropic", "google", "groq", "ollama", "openai-compatible"]
 ToolFormat: TypeAlias = Literal["json", "bash", "both"]
 
+KEY_VARIABLES: dict[Provider, str] = {
+    "openai": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "google": "GOOGLE_API_KEY",
+    "groq": "GROQ_API_KEY",
+}
+"""Where the worker finds the key of a model with no `api_key`. The other providers need none."""
+
 
 class Price(Value, frozen=True):
     """Dollars per million tokens."""

@@ -12,13 +12,12 @@ from toolfleet_language.definitions.tools import Code, Language
 from toolfleet_language.grammar.nodes import Node, ReportedError, Source
 from toolfleet_language.loading import python_source, typescript_source
 from toolfleet_language.loading.files import Files, beside
-from toolfleet_language.preparer import Preparer
+from toolfleet_language.preparer import Preparer, needed_packages
 
 CODE_PATH = re.compile(r"([^\n(){};=]+\.(?:py|ts|js|mts|mjs))(?::(\w+))?")
 """A file, and perhaps a name in it."""
 _LOOKS_PYTHON = re.compile(r"^[ \t]*(?:(?:async )?def \w|class \w.*:[ \t]*$|from [\w.]+ import )", re.MULTILINE)
 _LOOKS_TYPESCRIPT = re.compile(r"""^[ \t]*(?:export |(?:async )?function\b|const |let |import .*["'])""", re.MULTILINE)
-_PYDANTIC = re.compile(r"pydantic(?![\w.-])", re.IGNORECASE)
 
 
 @dataclass
@@ -55,9 +54,7 @@ class CodeReader:
 
     def locked(self, code: Code, node: Node) -> Code:
         """The code with its requirements pinned."""
-        requirements = code.requirements
-        if code.class_name and not any(map(_PYDANTIC.match, requirements)):
-            requirements += ("pydantic>=2.11",)
+        requirements = needed_packages(code)
         return replace(code, requirements=requirements, lock=self.lock(code.language, requirements, node))
 
     def lock(self, language: Language, requirements: tuple[str, ...], node: Node) -> str:

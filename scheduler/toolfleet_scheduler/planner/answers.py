@@ -1,5 +1,6 @@
 """What people answer to the steps that wait for them."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -97,7 +98,7 @@ def _resolve_compensation(node: Node, how: str, output: Json) -> None:
 
 def top_up(draft: Draft, run: str, step: str | None, amount: Amount, by: str) -> None:
     """Raise the budget that a turn waits on, or else the one that failed the run, or else the run's own."""
-    if amount.tokens < 0 or not amount.usd >= 0 or not (amount.tokens or amount.usd):
+    if amount.tokens < 0 or not 0 <= amount.usd < math.inf or not (amount.tokens or amount.usd):
         raise InvalidError("Give a positive amount, with --tokens or --usd.")
     root = root_of(draft, run)
     waiting = {

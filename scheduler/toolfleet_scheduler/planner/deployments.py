@@ -69,7 +69,7 @@ def fire_schedule(draft: Draft, name: str) -> None:
     last = timetable.last_run
     overlaps = last is not None and draft.find_spec(last) is not None and draft.read(cells.ended(last)) is None
     if not (overlaps and schedule.overlap == "skip"):
-        last = f"{workflow[:150]}-{instant.astimezone(UTC):%Y%m%dT%H%M%SZ}-{fingerprint(name)[:4]}"
+        last = runs.new_id(workflow, f"{instant.astimezone(UTC):%Y%m%dT%H%M%SZ}-{fingerprint(name)[:8]}")
         runs.start(draft, pinned, workflow, schedule.input, last, Mode(), scheduled_at=instant.isoformat())
     draft.save(cells.timetable(name), Timetable(following, last))
     draft.changes.timers[Event(FLEET, name, "schedule")] = following

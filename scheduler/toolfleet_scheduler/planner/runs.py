@@ -21,6 +21,11 @@ from toolfleet_scheduler.records import Ref, RunSpec, Step
 _RUN_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:@+=-]{0,199}")
 
 
+def new_id(workflow: str, suffix: str) -> str:
+    """A workflow's id may have letters that a run's may not."""
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '-', workflow)[:150].strip('-') or 'run'}-{suffix}"
+
+
 def start(draft: Draft, pinned: Pinned, workflow: str, input: Json, run: str, mode: Mode, **origin: Any) -> bool:
     """False if this very run exists already. `origin` holds further fields of its `RunSpec`."""
     bundle, input = pinned.bundle, {} if input is None else input

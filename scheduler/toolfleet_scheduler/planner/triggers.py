@@ -48,7 +48,7 @@ def broadcast(sender: Node, name: str, payload: Json) -> None:
         for workflow in pinned.bundle.workflows.values():
             for trigger in workflow.triggers:
                 if isinstance(trigger, SignalTrigger) and trigger.name == name:
-                    run = f"{workflow.id[:150]}-{fingerprint(sender.identity, project)[:12]}"
+                    run = runs.new_id(workflow.id, fingerprint(sender.identity, project, workflow.id)[:16])
                     _fire(draft, pinned, workflow, trigger, _scope(workflow, payload, {}), run, spec.mode)
 
 
@@ -77,7 +77,7 @@ def receive_hook(
     names = [fingerprint(pinned.bundle.project, slug, mark) for mark in marks]
     run = next(filter(None, [draft.read(cells.delivery(name)) for name in names]), None)
     if run is None:
-        run = f"{workflow.id[:150]}-{token}"
+        run = runs.new_id(workflow.id, token)
         _fire(draft, pinned, workflow, trigger, scope, run, Mode())
     for name in names:
         if draft.peek(cells.delivery(name)) is None:

@@ -73,6 +73,8 @@ def _commands(changes: Changes, now: float) -> list[Command]:
     commands = [(*head, *values) for head, all_values in many.items() for values in _chunks(all_values)]
     commands += [("HINCRBYFLOAT", keys.table(cell.table), cell.field, by) for cell, by in changes.increments]
     commands += [("PUBLISH", keys.events(run), "") for run in {run for run, _ in changes.events}]
+    # A worker that was forgotten already is listed as dead again, so that its orders are cleared away.
+    commands += [("ZADD", keys.HEARTBEATS, "NX", 0, claim.worker) for claim in changes.kills]
     for spec in changes.deleted:
         commands += _deletion(spec)
     return commands

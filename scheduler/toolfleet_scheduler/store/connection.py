@@ -1,5 +1,6 @@
 """Reaching Redis: URLs, errors, scripts and the clock."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from redis.retry import Retry
 from toolfleet_language.errors import InvalidError, UnavailableError
 
 SOCKET_SECONDS = 10.0
+_TRUST_SECONDS = 30.0
 _LUA = Path(__file__).parent / "lua"
 _OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, exceptions.MasterDownError)
 _PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ", "UNBLOCKED ")
@@ -31,14 +33,34 @@ class Connection:
     def __init__(self, url: str) -> None:
         self.url = url
         self.redis: Any = _client(url)
-        self._ahead: float | None = None
+        self._ahead = 0.0
+        self._heard_at = 0.0
         self._asked_at = 0.0
+        self._links: list[Any] = []
 
     def call(self, *command: object) -> Any:
-        try:
+        with self.translating():
             return self.redis.execute_command(*command)
+
+    def call_raw(self, *command: object) -> Any:
+        """For the hot path: on a connection kept out of the pool, whose checks cost as much as the command does."""
+        try:
+            link = self._links.pop()
+        except IndexError:
+            with self.translating():
+                link = self.redis.connection_pool.get_connection()
+        try:
+            if link.pid == os.getpid():
+                link.send_command(*command)
+                return link.read_response()
+        except (exceptions.ConnectionError, exceptions.ReadOnlyError):
+            link.disconnect()  # It may only have been idle for too long.
         except exceptions.RedisError as error:
             raise self._translate(error) from None
+        finally:
+            if link.pid == os.getpid():
+                self._links.append(link)
+        return self.call(*command)
 
     def call_all(self, commands: list[tuple[object, ...]]) -> list[Any]:
         """In one round trip, and not atomically."""
@@ -52,18 +74,20 @@ class Connection:
         source, digest = _script(script, needs_memory)
         argument, asked_at = msgspec.msgpack.encode(request), time.monotonic()
         try:
-            now, *answer = self.call("EVALSHA", digest, 0, argument)
+            now, *answer = self.call_raw("EVALSHA", digest, 0, argument)
         except exceptions.NoScriptError:
             now, *answer = self.call("EVAL", source, 0, argument)
         if asked_at >= self._asked_at:  # Another thread may have had a newer answer meanwhile.
-            self._asked_at, self._ahead = asked_at, float(now) - time.monotonic()
+            self._ahead = float(now) - time.monotonic()
+            self._asked_at, self._heard_at = asked_at, time.time()
         return list(answer)
 
     def now(self) -> float:
         """Redis's time, carried forward from the last script's answer."""
-        if self._ahead is None:
+        # By the wall clock, since the monotonic one stands still while a laptop sleeps.
+        if abs(time.time() - self._heard_at) > _TRUST_SECONDS:
             self.run("due", {"most": 0})
-        return time.monotonic() + (self._ahead or 0.0)
+        return time.monotonic() + self._ahead
 
     @contextmanager
     def translating(self) -> Iterator[None]:

@@ -55,7 +55,7 @@ class RedisSnapshot:
         return [known[cell] for cell in wanted]
 
     def inbox(self, ref: Ref) -> list[str]:
-        return list(self._connection.call("LRANGE", keys.inbox(ref), 0, _INBOX_BATCH - 1))
+        return list(self._connection.call_raw("LRANGE", keys.inbox(ref), 0, _INBOX_BATCH - 1))
 
     def open_steps(self, under: Ref) -> list[Ref]:
         # "0" is the character after "/".
@@ -87,7 +87,9 @@ class RedisSnapshot:
         commands: list[tuple[object, ...]] = [
             ("HMGET", keys.table(group[0].table), *(cell.field for cell in group)) for group in groups
         ]
-        replies = [self._connection.call(*commands[0])] if len(commands) == 1 else self._connection.call_all(commands)
+        replies = (
+            [self._connection.call_raw(*commands[0])] if len(commands) == 1 else self._connection.call_all(commands)
+        )
         return {
             cell: text
             for group, reply in zip(groups, replies, strict=True)

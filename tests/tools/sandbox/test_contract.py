@@ -1,6 +1,7 @@
 """What every sandbox does with a call, whether the tool behaves or not."""
 
 import threading
+import time
 import uuid
 
 import psutil
@@ -234,7 +235,7 @@ def test_a_call_that_is_killed_before_it_is_sent_never_starts(sandbox):
 
 
 def test_a_request_past_its_start_time_is_refused(sandbox):
-    result = call(sandbox, python("print('ran')"), start_within=-60)
+    result = call(sandbox, python("print('ran')"), start_by=time.monotonic() - 60)
     assert (result.ending, result.log) == ("not_started", "")
 
 

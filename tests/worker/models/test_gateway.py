@@ -13,11 +13,11 @@ import msgspec
 import pytest
 
 from tests.support.model_server import API_KEY, PROVIDERS, Answer, ToolCall
-from toolfleet_language.definitions.agents import Model, Price
+from toolfleet_language.definitions.agents import KEY_VARIABLES, Model, Price
 from toolfleet_scheduler.conversation import Brief, Call, CallResult, Entry, Prompt, Reply, Results, Spend
 from toolfleet_scheduler.toolbox import Offer, Refusal, Toolbox
 from toolfleet_worker.models.endpoint import endpoint_of
-from toolfleet_worker.models.failure import KEY_VARIABLES, ModelFailure
+from toolfleet_worker.models.failure import ModelFailure
 
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 SIGNING = ("openai", "anthropic", "google")

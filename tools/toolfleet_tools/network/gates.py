@@ -1,5 +1,6 @@
 """The worker's side of host lists: a gate for each container, and a proxy process that serves them."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -66,7 +67,7 @@ class Gates:
     def _serve(self, *container_ids: str) -> None:
         with self._lock:
             self._served.update(container_ids)
-            if not self._tell(*container_ids):
+            if not self._tell_host_proxy(*container_ids) and not self._tell(*container_ids):
                 self._dismiss_proxy()
                 self._proxy = subprocess.Popen(
                     [sys.executable, "-P", "-m", "toolfleet_tools.network.server", self._folder],
@@ -79,6 +80,18 @@ class Gates:
                 )
                 threading.Thread(target=self._proxy.wait, name="proxy-wait", daemon=True).start()
                 self._tell(*self._served)
+
+    def _tell_host_proxy(self, *container_ids: str) -> bool:
+        """`toolfleet proxy` serves workers whose own proxy would die with their container. It reads this pipe."""
+        try:
+            orders = os.open(self._folder / "orders", os.O_WRONLY | os.O_NONBLOCK)  # fails if nobody reads
+            try:
+                os.write(orders, "".join(f"{each}\n" for each in container_ids).encode())
+            finally:
+                os.close(orders)
+        except OSError:
+            return False
+        return True
 
     def _tell(self, *container_ids: str) -> bool:
         if self._proxy and self._proxy.stdin and self._proxy.returncode is None:

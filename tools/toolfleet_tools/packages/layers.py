@@ -1,6 +1,5 @@
 """A tool's libraries, installed once per host into a folder that its containers mount."""
 
-import re
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -10,27 +9,22 @@ from pathlib import Path
 import msgspec
 
 from toolfleet_language.definitions.tools import Code, Language
+from toolfleet_language.preparer import needed_packages
+from toolfleet_tools.cache import built_once, digest
 from toolfleet_tools.packages import python, typescript
-from toolfleet_tools.packages.cache import built_once, digest
 from toolfleet_tools.packages.errands import run_errand
 from toolfleet_tools.sandbox.contract import Environment, Layer, Mount, Request, Sandbox
 
 _IN_IMAGE = Path(__file__).with_name("in_image.py")
 _IN_IMAGE_SECONDS = 1800.0
-_PYDANTIC = re.compile(r"pydantic(?![\w.-])", re.IGNORECASE)
 
 
 def resolve(language: Language, requirements: tuple[str, ...]) -> str:
     return python.resolve(requirements) if language == "python" else typescript.resolve(requirements)
 
 
-def with_pydantic(requirements: tuple[str, ...]) -> tuple[str, ...]:
-    """What a class tool needs, whether or not it says so."""
-    return requirements if any(map(_PYDANTIC.match, requirements)) else (*requirements, "pydantic>=2.11")
-
-
 def ensure_layer(code: Code, sandbox: Sandbox, cache_dir: Path, on_progress: Callable[[str], None]) -> Layer | None:
-    requirements = with_pydantic(code.requirements) if code.class_name else code.requirements
+    requirements = needed_packages(code)
     if not requirements:
         return None
     is_own_python = code.image is None and (sys.platform == "linux" or sandbox.name != "docker")

@@ -11,7 +11,7 @@ from deno import find_deno_bin
 from toolfleet_language.definitions.tools import Code
 from toolfleet_language.errors import UnavailableError
 from toolfleet_language.preparer import SyntaxFault
-from toolfleet_tools.packages.cache import digest
+from toolfleet_tools.cache import digest
 from toolfleet_tools.packages.commands import run
 
 _SUFFIXES = (".ts", ".mts", ".tsx", ".js", ".mjs", ".jsx")

@@ -51,18 +51,17 @@ class Call:
         return self._box.is_waiting()
 
     def send(self, request: Request) -> None:
-        start_by = time.monotonic() + request.start_within
-        self._deadline = start_by + request.timeout
+        self._deadline = request.start_by + request.timeout
         if self._is_killed or not self._box.is_waiting():
             self._result = _NEVER_SENT
             return
         try:
             if self._gate:
-                self._gate.open(request.hosts, request.forwards, request.start_within + request.timeout)
+                self._gate.open(request.hosts, request.forwards, self._deadline - time.monotonic())
         except OSError as error:
             self._result = Result("not_started", message=f"The tool's host list could not be set up: {error}")
             return
-        if not self._box.write(encode_request(request, start_by + self._clock_offset)):
+        if not self._box.write(encode_request(request, request.start_by + self._clock_offset)):
             self._result = _NEVER_SENT
 
     def result(self) -> Result:

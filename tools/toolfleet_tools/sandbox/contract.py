@@ -1,6 +1,7 @@
 """What every sandbox offers."""
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,8 +88,8 @@ class Request:
     The port is 1024 or above, and not 3128. The proxy reaches that host and port too, even at a private address.
     The sandbox `none` shares the host's network, and forwards nothing.
     """
-    start_within: float = 10.0
-    """Seconds from now after which the container refuses to begin."""
+    start_by: float = field(default_factory=lambda: time.monotonic() + 10)
+    """On `time.monotonic`'s clock: after this the container refuses to begin, however long its sender was frozen."""
 
 
 Ending: TypeAlias = Literal[
@@ -164,7 +165,7 @@ class Command(Protocol):
         """End the program. `log` is its stderr, and `message` says why it ended, if it did so by itself."""
 
 
-class Sandbox(Protocol):
+class Sandbox(Hashable, Protocol):
     @property
     def name(self) -> SandboxName: ...
 

@@ -12,6 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from toolfleet_language.errors import UnavailableError
+from toolfleet_tools.cache import built_once
 from toolfleet_tools.guest.wire import GUEST_UID
 
 GUEST_PACKAGE = "_toolfleet"
@@ -44,7 +45,7 @@ def host_python() -> Path:
 
 
 def host_deno() -> Path:
-    from deno import find_deno_bin  # type: ignore[import-untyped]
+    from deno import find_deno_bin
 
     return Path(find_deno_bin())
 
@@ -73,27 +74,17 @@ def runtime_folder(cache_dir: Path) -> Path:
 
 def build_once(parent: Path, identity: object, fill: Callable[[Path], None]) -> Path:
     """A folder that anyone may read, filled by only one of the host's workers, and either whole or absent."""
-    folder = parent / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-    if folder.exists():
-        return folder
 
-    from filelock import FileLock
+    def fill_for_all(draft: Path) -> None:
+        fill(draft)
+        for path in (draft, *draft.rglob("*")):
+            if not path.is_symlink():
+                path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
 
-    draft = parent / "draft"
     try:
-        parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(parent / "lock"):
-            if not folder.exists():
-                shutil.rmtree(draft, ignore_errors=True)
-                draft.mkdir()
-                fill(draft)
-                for path in (draft, *draft.rglob("*")):
-                    if not path.is_symlink():
-                        path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
-                draft.rename(folder)
+        return built_once(parent / hashlib.sha256(repr(identity).encode()).hexdigest()[:16], fill_for_all)
     except (OSError, subprocess.SubprocessError) as error:
         raise UnavailableError(f"The sandbox's files could not be put together in {parent}: {error}") from error
-    return folder
 
 
 def _fill(root: Path) -> None:

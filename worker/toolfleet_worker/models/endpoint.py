@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 import httpx2
 
-from toolfleet_language.definitions.agents import Model, Provider
-from toolfleet_worker.models.failure import KEY_VARIABLES, key_advice, misconfigured
+from toolfleet_language.definitions.agents import KEY_VARIABLES, Model, Provider
+from toolfleet_worker.models.failure import key_advice, misconfigured
 
 _DEFAULT_URLS: dict[Provider, str] = {
     "openai": "https://api.openai.com/v1",

@@ -2,17 +2,9 @@
 
 from typing import Literal, TypeAlias
 
-from toolfleet_language.definitions.agents import Model, Provider
+from toolfleet_language.definitions.agents import KEY_VARIABLES, Model
 
 FailureKind: TypeAlias = Literal["auth", "quota", "rejected", "context_window", "rate_limit", "unavailable", "timeout"]
-
-KEY_VARIABLES: dict[Provider, str] = {
-    "openai": "OPENAI_API_KEY",
-    "anthropic": "ANTHROPIC_API_KEY",
-    "google": "GOOGLE_API_KEY",
-    "groq": "GROQ_API_KEY",
-}
-"""Where the worker finds the key of a model with no `api_key`. The other providers need none."""
 
 
 class ModelFailure(Exception):

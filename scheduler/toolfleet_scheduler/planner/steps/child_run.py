@@ -10,7 +10,7 @@ from toolfleet_scheduler.records import Failure, Ref
 class ChildRunStep(Behaviour):
     def begin(self, node: Node) -> None:
         draft, spec, workflow = node.draft, node.spec, node.step.target
-        run = f"{workflow[:150]}-{node.identity[:12]}"
+        run = runs.new_id(workflow, node.identity[:16])
         node.check_depth()
         if node.step.replay and draft.find_spec(run) is not None:
             node.update(child_run=run)

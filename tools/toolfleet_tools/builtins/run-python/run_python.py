@@ -52,6 +52,7 @@ def _collect(child: "subprocess.Popen[bytes]") -> list[str]:
     outputs = [bytearray(), bytearray()]
     with selectors.DefaultSelector() as selector:
         for pipe, output in zip((child.stdout, child.stderr), outputs, strict=True):
+            assert pipe is not None
             selector.register(pipe, selectors.EVENT_READ, output)
         has_ended = False
         while selector.get_map() and not has_ended:

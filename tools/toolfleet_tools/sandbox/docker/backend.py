@@ -1,6 +1,5 @@
 """Creating, finding and removing containers."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any
 from docker.errors import APIError, ImageNotFound, NotFound
 
 from toolfleet_language.errors import InvalidError, ToolfleetError, UnavailableError
+from toolfleet_tools.cache import digest
 from toolfleet_tools.guest.wire import GUEST_UID, PROCESS_LIMIT
 from toolfleet_tools.sandbox import files, launch
 from toolfleet_tools.sandbox.backend import Box
@@ -33,7 +33,8 @@ class DockerBackend:
         with reaching_engine():
             self._api = connect()
             self._info = self._api.info()
-        self.engine = "docker-" + re.sub("[^a-z0-9]", "", self._info["ID"].lower())[:32]
+        # Cloned machines, and engines that share a key file, have the same ID.
+        self.engine = "docker-" + digest(*(self._info[each] for each in ("ID", "Name", "DockerRootDir")))[:24]
         # A rootless engine may have none, and then drops limits with only a warning.
         self._has_cgroups = all(self._info.get(each) for each in ("MemoryLimit", "PidsLimit", "CpuCfsQuota"))
         if options.runtime and options.runtime not in (known := self._info["Runtimes"]):
