@@ -98,7 +98,7 @@ def test_only_code_that_will_run_needs_a_sandbox(folder):
 def test_the_names_of_secrets_are_found_behind_aliases(folder):
     bundle = folder.load("""
         env: {ALIAS: "{{ env.TOKEN }}", UNUSED: "{{ env.NEVER }}", PLAIN: 1}
-        tools: [{id: t, execute: "def run(i): ...", config: {a: "{{ env.ALIAS }}{{ env.PLAIN }}{{ env.X | default(1) }}"}}]
+        tools: [{id: t, execute: "def run(i): ...", config: {a: "{{ [env.ALIAS, env.PLAIN, env.X | default(1)] }}"}}]
         agents:
           - id: a
             model: [{provider: openai, model: m, api_key: "{{ env.KEY }}"}, "groq:m"]

@@ -16,6 +16,7 @@ from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.pinned import Pinned
 from toolfleet_scheduler.planner import commands, runs
 from toolfleet_scheduler.planner.draft import ConflictError, Draft, NotFoundError
+from toolfleet_scheduler.planner.runs import new_id
 from toolfleet_scheduler.records import ENDED
 from toolfleet_scheduler.views import ErrorView
 
@@ -31,7 +32,7 @@ class Play:
         self._store = operations.store
         self._lane = lane
         self._cues = Cues(case.test, operations)
-        self._run = f"{case.workflow[:150]}-{secrets.token_hex(6)}"
+        self._run = new_id(case.workflow, secrets.token_hex(8))
         self._runs = [self._run]
         """With those that its signals have triggered."""
         self._began = time.monotonic()

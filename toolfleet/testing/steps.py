@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from toolfleet_language.definitions.bundle import Workflow
 from toolfleet_scheduler import reports
-from toolfleet_scheduler.planner.node import Node, fingerprint
+from toolfleet_scheduler.planner.node import Node
+from toolfleet_scheduler.planner.triggers import triggered_id
 from toolfleet_scheduler.records import Ref
 from toolfleet_scheduler.store.store import Store
 from toolfleet_scheduler.views import StepView
@@ -64,6 +65,7 @@ def read_family(store: Store, run: str) -> tuple[list[str], list[Step]]:
 
 def _triggered_by(sender: Node) -> list[str]:
     draft, bundle = sender.draft, sender.draft.snapshot.bundle(sender.spec.bundle).bundle
-    suffix = fingerprint(sender.identity, bundle.project)[:12]
-    ids = (f"{workflow.id[:150]}-{suffix}" for workflow in bundle.workflows.values() if workflow.triggers)
+    ids = (
+        triggered_id(sender, bundle.project, workflow.id) for workflow in bundle.workflows.values() if workflow.triggers
+    )
     return [run for run in ids if draft.find_spec(run)]

@@ -48,8 +48,13 @@ def broadcast(sender: Node, name: str, payload: Json) -> None:
         for workflow in pinned.bundle.workflows.values():
             for trigger in workflow.triggers:
                 if isinstance(trigger, SignalTrigger) and trigger.name == name:
-                    run = runs.new_id(workflow.id, fingerprint(sender.identity, project, workflow.id)[:16])
+                    run = triggered_id(sender, project, workflow.id)
                     _fire(draft, pinned, workflow, trigger, _scope(workflow, payload, {}), run, spec.mode)
+
+
+def triggered_id(sender: Node, project: str, workflow: str) -> str:
+    """The same at each try of the sender, so that its signal starts one run."""
+    return runs.new_id(workflow, fingerprint(sender.identity, project, workflow)[:16])
 
 
 def find_hook(draft: Draft, slug: str) -> tuple[Pinned, Workflow, WebhookTrigger]:
