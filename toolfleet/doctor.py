@@ -1,7 +1,7 @@
 """Checks that a fleet, or local mode, can keep its promises."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Literal
@@ -9,12 +9,12 @@ from typing import Literal
 from msgspec import Struct
 
 from toolfleet.building import Progress, build, open_own_sandbox
-from toolfleet.local import projects
 from toolfleet.local.redis_server import server_program
 from toolfleet.session import Session
 from toolfleet.settings import Settings
 from toolfleet.terminal.text import counted
 from toolfleet_language.definitions.tools import Code
+from toolfleet_language.environment import read_dotenv
 from toolfleet_language.errors import InvalidError, ToolfleetError, UnavailableError
 from toolfleet_language.project import project_root
 from toolfleet_language.runnable import secret_names
@@ -113,13 +113,15 @@ def _sandbox(session: Session, on_progress: Progress) -> Finding:
 def _secrets(session: Session, path: Path, profile: str | None, on_progress: Progress) -> Finding:
     try:
         names = secret_names(build(path, session.settings, profile=profile, on_progress=on_progress))
-        known: Mapping[str, str] = projects.secrets_in(project_root(path)) if session.is_local else os.environ
+        file = project_root(path) / ".env" if session.is_local else session.settings.secrets_file
+        known = {*os.environ, *(read_dotenv(file) if file else ())}
     except (InvalidError, UnavailableError) as error:
         return Finding("project", "fault", str(error))
-    missing = ", ".join(sorted(name for name in names if name not in known))
+    missing = ", ".join(sorted(names - known))
     if not missing:
-        return Finding("secrets", "ok", f"Set: {', '.join(sorted(names))}." if names else "The project names none.")
+        return Finding("secrets", "ok", f"Set: {', '.join(sorted(names))}." if names else "The project needs none.")
     if session.is_local:
-        where = project_root(path) / ".env"
-        return Finding("secrets", "fault", f"Not set: {missing}. Set each in the environment, or in {where}.")
-    return Finding("secrets", "warning", f"Not set here: {missing}. Each worker needs them in its own environment.")
+        return Finding("secrets", "fault", f"Not set: {missing}. Set each in the environment, or in {file}.")
+    return Finding(
+        "secrets", "warning", f"Not set here: {missing}. Each worker needs them in its environment or its secrets file."
+    )

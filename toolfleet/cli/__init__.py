@@ -1,6 +1,7 @@
 """The `toolfleet` command. Its modules import what a command needs inside that command, so that it starts quickly."""
 
 import sys
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
@@ -36,8 +37,19 @@ def _options(
     """A durable worker fleet for AI agents and their tools."""
 
 
+def _check_arguments() -> None:
+    for argument in sys.argv[1:]:
+        try:
+            argument.encode()
+        except UnicodeEncodeError:
+            raise InvalidError(f"The argument {argument!r} is not UTF-8 text.") from None
+
+
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # Not every locale can write every character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        _check_arguments()
         app(prog_name="toolfleet")
     except (InvalidError, UnavailableError) as error:
         say(str(error))

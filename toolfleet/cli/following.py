@@ -74,10 +74,10 @@ def await_result(session: Session, run: str) -> None:
     print_result(session, watch(session, run, choose_display()))
 
 
-def watch(session: Session, run: str, display: Display, *, asks: bool = True) -> RunView:
-    """As `follow`, for someone who only looks on: Ctrl-C leaves the run alone."""
+def watch(session: Session, run: str, display: Display, *, drives: bool = True) -> RunView:
+    """As `follow`, for a run that this command does not own: Ctrl-C leaves it alone."""
     try:
-        return follow(session, run, display, asks=asks)
+        return follow(session, run, display, drives=drives)
     except KeyboardInterrupt:
         say(f'\nRun "{run}" is not cancelled. To go on waiting for it:\n  {command("result", run)}')
         raise typer.Exit(INTERRUPTED) from None
@@ -91,9 +91,12 @@ def choose_display() -> Display:
     return LiveDisplay()
 
 
-def follow(session: Session, run: str, display: Display, *, asks: bool = True) -> RunView:
-    """The run once it has ended. With `asks`, a run that only a person can move gets its answer here, or exits 3."""
-    follower = _Follower(session, run, display, asks)
+def follow(session: Session, run: str, display: Display, *, drives: bool = True) -> RunView:
+    """The run once it has ended.
+
+    To drive it is to run it in local mode, and to get the answers that it needs from a person or else exit 3.
+    """
+    follower = _Follower(session, run, display, drives)
     view, is_away = session.operations.run(run), False
     try:
         while True:
@@ -118,12 +121,15 @@ def follow(session: Session, run: str, display: Display, *, asks: bool = True) -
 
 
 class _Follower:
-    def __init__(self, session: Session, run: str, display: Display, asks: bool) -> None:
-        self._session, self._run, self._display, self._asks = session, run, display, asks
+    def __init__(self, session: Session, run: str, display: Display, drives: bool) -> None:
+        self._session, self._run, self._display, self._drives = session, run, display, drives
         self._observer = Observer(session.operations)
         self._served_at = float("-inf")
 
     def attend(self, view: RunView) -> None:
+        if not self._drives:
+            self._display.show(self._observer.look(view))
+            return
         if view.status not in ENDED and time.monotonic() - self._served_at >= _SERVE_EVERY_SECONDS:
             self._session.serve(self._run)
             self._served_at = time.monotonic()
@@ -131,7 +137,7 @@ class _Follower:
         if self._session.is_local:  # The advice to wait for the run is no use to someone who does.
             picture.reasons = [each for each in picture.reasons if not each.command.startswith(command("result"))]
         self._display.show(picture)
-        if self._asks and any(reason.needs_person for reason in picture.reasons):
+        if any(reason.needs_person for reason in picture.reasons):
             self._turn_to_person(view)
 
     def _turn_to_person(self, view: RunView) -> None:
@@ -180,6 +186,8 @@ def print_result(session: Session, view: RunView) -> None:
 def exit_if_failed(view: RunView) -> None:
     if view.status != "succeeded":
         say(failure_text(view))
+        if view.status == "failed" and view.parent is None:
+            say(f"To go on from the failed steps:\n  {command('retry', view.id, '--wait')}")
         raise typer.Exit(FAILED)
 
 

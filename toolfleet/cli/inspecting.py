@@ -10,6 +10,7 @@ from toolfleet.terminal.text import error_text, local_time, reason_text, safe, s
 
 app = typer.Typer()
 _PANEL = "Inspect"
+_MOST = 10_000_000
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -19,7 +20,7 @@ def runs(
         str | None, typer.Option(help="Only those running, waiting, paused, succeeded, failed or cancelled.")
     ] = None,
     search: Annotated[str, typer.Option(metavar="TEXT", help="Only those with this in their id.")] = "",
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 50,
+    limit: Annotated[int, typer.Option(min=1, max=_MOST, metavar="N", help="How many to list.")] = 50,
     as_json: JsonOption = False,
 ) -> None:
     """List runs, newest first."""
@@ -51,7 +52,7 @@ def runs(
 @app.command(rich_help_panel=_PANEL)
 def show(
     run: RunArgument,
-    steps: Annotated[int, typer.Option(min=0, metavar="N", help="How many steps --json gives.")] = 1000,
+    steps: Annotated[int, typer.Option(min=0, max=_MOST, metavar="N", help="How many steps --json gives.")] = 1000,
     as_json: JsonOption = False,
 ) -> None:
     """Show a run: its status, steps, input, and output or error."""

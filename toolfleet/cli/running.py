@@ -103,4 +103,4 @@ def watch(run: RunArgument, as_json: JsonOption = False) -> None:
 
     with common.open_run(run) as session:
         display = EventDisplay(session.operations) if as_json else following.choose_display()
-        following.exit_if_failed(following.watch(session, run, display, asks=False))
+        following.exit_if_failed(following.watch(session, run, display, drives=False))

@@ -1,5 +1,6 @@
 """A command's own worker and scheduler, in a child process that ends when its standard input does."""
 
+import logging
 import os
 import secrets
 import subprocess
@@ -10,7 +11,10 @@ from toolfleet.settings import Settings
 from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler.queues import lane_queue
 
+log = logging.getLogger("toolfleet")
+
 EVERY_RUN = "*"
+_PATIENCE_SECONDS = 3.0
 
 
 class Crew:
@@ -46,7 +50,14 @@ class Crew:
         assert self._process.stdin is not None
         self._process.stdin.close()
         try:
-            self._process.wait()
+            self._wait()
         except KeyboardInterrupt:
             self._process.kill()
             raise
+
+    def _wait(self) -> None:
+        try:
+            self._process.wait(_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            log.warning("Waiting for the local worker to finish the calls that it has begun. Ctrl-C stops them.")
+            self._process.wait()

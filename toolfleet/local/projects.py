@@ -18,13 +18,9 @@ def remember(state_dir: Path, project: str, root: Path) -> None:
 
 
 def secrets_of(state_dir: Path, project: str) -> Mapping[str, str]:
-    note = _note(state_dir, project)
-    return secrets_in(Path(os.fsdecode(note.read_bytes()))) if note.exists() else os.environ
-
-
-def secrets_in(root: Path) -> Mapping[str, str]:
     """The real environment wins over the file."""
-    return ChainMap(os.environ, read_dotenv(root / ".env"))
+    note = _note(state_dir, project)
+    return ChainMap(os.environ, read_dotenv(Path(os.fsdecode(note.read_bytes())) / ".env") if note.exists() else {})
 
 
 def _note(state_dir: Path, project: str) -> Path:

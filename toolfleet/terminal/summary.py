@@ -35,7 +35,7 @@ def _facts(run: RunDetail, picture: Picture) -> dict[str, str | None]:
         "Steps": f"{run.step_count:,}",
         "Input": shown(run.input, _MOST_OF_A_VALUE),
         "Output": shown(run.output, _MOST_OF_A_VALUE) if run.status == "succeeded" else None,
-        "Error": run.error and error_text(run.error),
+        "Error": error_text(run.error) if run.error else None,
         "Actions": "\n".join(
             f"{local_time(each.at)}  {each.verb}{f' {each.path}' if each.path else ''} by {each.by}"
             for each in run.actions
