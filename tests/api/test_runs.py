@@ -8,7 +8,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.api import Api
+from tests.support.api import Api, make_token
 from tests.support.fleet import Fleet
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -46,6 +46,27 @@ def test_one_idempotency_key_is_one_run_however_the_workflow_is_named(admin):
         answers = list(threads.map(start, ["gate", "gate/gate", "gate%2Fgate"] * 2))
     assert len({answer.json()["id"] for answer in answers}) == 1
     assert fault(start("gate", 2)) == (409, "conflict")
+
+
+def test_starts_that_arrive_together_each_get_their_own_answer(fleet, api, admin):
+    viewer = {"Authorization": f"Bearer {make_token(fleet, 'viewer')}"}
+    kinds = [({}, False, 201)] * 4 + [({}, True, 201), (viewer, False, 403), ({"Authorization": ""}, False, 401)]
+
+    def start(number):
+        headers, mock, status = kinds[number % len(kinds)]
+        n = "bad" if number % 10 == 0 else number
+        response = admin.post("/workflows/gate/runs", json={"input": {"n": n}, "mock": mock}, headers=headers)
+        assert response.status_code == (422 if n == "bad" and status == 201 else status)
+        if response.is_success:
+            run = fleet.operations.show(response.json()["id"])
+            assert (run.input, run.mock) == ({"n": n}, mock)
+        return response.is_success
+
+    before = fleet.operations.counts()["waiting"]
+    with ThreadPoolExecutor(20) as threads:
+        fleet.redis.client.client_pause(300)  # So that they pile up.
+        started = sum(threads.map(start, range(70)))
+    assert fleet.operations.counts()["waiting"] == before + started
 
 
 def test_a_batch_with_an_idempotency_key_starts_once_and_a_bad_input_starts_nothing(admin):

@@ -45,6 +45,11 @@ def test_the_same_id_is_the_same_run(client, request):
         client.start("echo", {"n": 2}, id=id)
 
 
+def test_a_workflow_with_letters_that_no_run_id_holds_can_be_started(fleet, client):
+    fleet.deploy("tasks: [{type: aggregate, outputs: {ok: true}}]", "café")
+    assert client.run("café") == {"ok": True}
+
+
 def test_values_come_back_as_json_has_them(client):
     input = {"day": datetime.date(2027, 1, 2), "pair": (1, 2), "text": "é\u2028\x85", "big": 2**70, "none": None}
     assert client.run("echo", input) == {**input, "day": "2027-01-02", "pair": [1, 2]}

@@ -1,22 +1,26 @@
 """Serving a call: check the token, read the request, do it, answer."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from sse_starlette import EventSourceResponse
 from starlette.requests import Request
 from starlette.responses import Response
 
 from toolfleet.api.calls.base import Call, Caller, Message
+from toolfleet.api.calls.starts import StartRun, new_run_id
 from toolfleet.api.calls.streams import END, Stream
 from toolfleet.api.errors import ForbiddenError, UnauthorizedError
 from toolfleet.api.feeds import Feeds
+from toolfleet.api.intake import Intake
 from toolfleet.api.requests import parse_call, read_body
 from toolfleet.api.responses import json_response
 from toolfleet.api.threads import Threads
-from toolfleet_language.errors import ToolfleetError
+from toolfleet_language.errors import InvalidError, ToolfleetError
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.store import tokens
 from toolfleet_scheduler.store.tokens import ROLES, Role
@@ -32,6 +36,7 @@ class Endpoints:
         self.limits = operations.store.rules.limits
         self._feeds = Feeds(operations)
         self.threads = Threads(_THREADS, "toolfleet-api")
+        self._intake = Intake(operations, self.threads)
 
     def admit(self, request: Request, roles: tuple[Role, ...] = ROLES) -> Caller:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -45,12 +50,27 @@ class Endpoints:
         return Caller(token.name, token.role)
 
     async def call(self, kind: type[Call[Any]], request: Request) -> Response:
-        def perform(body: bytes) -> Response:
-            caller = self.admit(request, kind.route.roles)
-            answer = parse_call(kind, request, body, self.limits).perform(self.operations, caller)
-            return json_response(answer, kind.route.status)
+        body = await self._body(kind, request)
+        if kind is StartRun and (start := self._small_start(request, body)):
+            admit = partial(self.admit, request, kind.route.roles)
+            if view := await self._intake.start(start, request.headers.get("authorization", ""), admit):
+                return json_response(view, kind.route.status)
+            return await self.threads.run(self._perform, kind, request, lambda: start)
+        return await self.threads.run(
+            self._perform, kind, request, lambda: parse_call(kind, request, body, self.limits)
+        )
 
-        return await self.threads.run(perform, await self._body(kind, request))
+    def _perform(self, kind: type[Call[Any]], request: Request, read_call: Callable[[], Call[Any]]) -> Response:
+        caller = self.admit(request, kind.route.roles)
+        return json_response(read_call().perform(self.operations, caller), kind.route.status)
+
+    def _small_start(self, request: Request, body: bytes) -> StartRun | None:
+        """None for a bad one too, whose sender must show a token before being told what is wrong."""
+        with suppress(InvalidError):
+            if len(body) <= _SMALL_BYTES:
+                call = parse_call(StartRun, request, body, self.limits)
+                return replace(call, id=new_run_id(call.workflow)) if call.id is None else call
+        return None
 
     async def stream(self, kind: type[Stream[Any]], request: Request) -> Response:
         body = await self._body(kind, request)

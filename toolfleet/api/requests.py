@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from toolfleet.api.bundles import check_bundle
 from toolfleet.api.calls.base import Message
-from toolfleet.api.calls.starts import MOST_PER_BATCH, Deploy, StartBatch, StartBundle, Starting
+from toolfleet.api.calls.starts import MOST_PER_BATCH, Deploy, StartBatch, StartBundle, Starting, new_run_id
 from toolfleet.api.calls.streams import FollowEvents
 from toolfleet.api.errors import TooLargeError
 from toolfleet_language.definitions.common import Json
@@ -88,8 +88,7 @@ def _from_headers(kind: type[Message], request: Request, given: dict[str, Any]) 
 
 def _ids_for(key: str, given: dict[str, Any]) -> dict[str, Any]:
     """Ids that the body gives already make a repeat the same run."""
-    name = str(given.get("workflow")).rpartition("/")[2][:150]
-    id = f"{name}-{sha256(key.encode()).hexdigest()[:24]}"
+    id = new_run_id(str(given.get("workflow")), sha256(key.encode()).hexdigest()[:24])
     if isinstance(inputs := given.get("inputs"), list):
         return {"ids": [f"{id}-{number}" for number in range(len(inputs))]} if given.get("ids") is None else {}
     return {"id": id} if given.get("id") is None else {}

@@ -1,7 +1,6 @@
 """The client for asyncio programs."""
 
 import asyncio
-import secrets
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -74,7 +73,7 @@ class AsyncClient:
     async def _start(
         self, workflow: str, bundle: Bundle | None, input: Json, id: str | None, mock: bool, scenario: str | None
     ) -> AsyncRun:
-        id = _new_id(workflow) if id is None else id
+        id = starts.new_run_id(workflow) if id is None else id
         fields: dict[str, Any] = {"input": input, "id": id, **_start_fields(workflow, mock, scenario)}
         call = starts.StartRun(**fields) if bundle is None else starts.StartBundle(bundle=bundle, **fields)
         await self._confirm(call, [id])
@@ -93,7 +92,7 @@ class AsyncClient:
         if isinstance(inputs, str | bytes | Mapping) or isinstance(ids, str):
             raise InvalidError("`inputs` and `ids` are lists, with an item for each run. For one run, use start().")
         inputs = list(inputs)
-        ids = [_new_id(workflow) for _ in inputs] if ids is None else list(ids)
+        ids = [starts.new_run_id(workflow) for _ in inputs] if ids is None else list(ids)
         if len(ids) != len(inputs):
             raise InvalidError(f"There are {len(inputs)} inputs and {len(ids)} ids.")
         fields = _start_fields(workflow, mock, scenario)
@@ -192,10 +191,6 @@ class AsyncClient:
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
-
-
-def _new_id(workflow: str) -> str:
-    return f"{workflow.rpartition('/')[2][:150]}-{secrets.token_hex(6)}"
 
 
 def _start_fields(workflow: str, mock: bool, scenario: str | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Calls that deploy projects and start runs."""
 
+import secrets
 from typing import Annotated
 
 from msgspec import Meta
@@ -9,10 +10,15 @@ from toolfleet_language.definitions.bundle import Bundle
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.testing import Mode
 from toolfleet_scheduler.operations import Operations
+from toolfleet_scheduler.planner.runs import new_id
 from toolfleet_scheduler.views import RunView
 
 MOST_PER_BATCH = 10_000
 """Over HTTP."""
+
+
+def new_run_id(workflow: str, suffix: str = "") -> str:
+    return new_id(workflow.rpartition("/")[2], suffix or secrets.token_hex(6))
 
 
 class Deploy(Call[list[str]], frozen=True):
