@@ -80,6 +80,17 @@ def check_runnable(bundle: Bundle, workflow_id: str, mode: Mode, *, fleet: bool)
         raise DefinitionError(list(dict.fromkeys(problems)))
 
 
+def check_profile(bundle: Bundle, *, fleet: bool) -> None:
+    """Raise `DefinitionError` unless the profile binds all that real runs need. A mocked tool may have `mock_only`."""
+    problems = [
+        problem
+        for workflow in bundle.workflows.values()
+        for problem in _Check(workflow, bundle.profile, Mode(), fleet).binding_problems()
+    ]
+    if problems:
+        raise DefinitionError(list(dict.fromkeys(problems)))
+
+
 def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
     for workflow in reachable(bundle.workflows, workflow_id):
         if any((mock_for(workflow, tool.id, mode) or tool).code for tool in workflow.tools.values()):
@@ -173,6 +184,16 @@ class _Check:
         for server in _servers(self.workflow):
             if _is_contacted(server, self.workflow, self.mode):
                 yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
+
+    def binding_problems(self) -> Iterator[Problem]:
+        workflow = self.workflow
+        mock_only = {name for name, binding in workflow.bindings.items() if binding.mock_only}
+        mocked = {name for each in workflow.scenarios.values() for name, mock in each.tools.items() if mock != "real"}
+        for tool in workflow.tools.values():
+            eased = mock_only if tool.mock is not None or tool.id in mocked else set()
+            yield from self._resources(f'tool "{tool.id}"', [n for n in tool.resources if n not in eased], tool.where)
+        for server in _servers(workflow):
+            yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
 
     def _real_tool(self, tool: Tool, secrets: set[str]) -> Iterator[Problem]:
         reaches = {"network access": tool.network != "none", "resources": tool.resources, "secrets": secrets}

@@ -20,8 +20,8 @@ app.add_typer(tool, name="tool", help="List a project's tools, or call one.", ri
 @app.command(rich_help_panel=_PANEL)
 def validate(path: PathArgument, profile: ProfileOption = None) -> None:
     """Check a project, and report every problem with its file and line."""
-    from toolfleet.cli.profiles import check_profile
     from toolfleet.settings import read_settings
+    from toolfleet_language.runnable import check_profile
 
     settings = read_settings()
     bundle = common.build_bundle(path, settings, profile)
