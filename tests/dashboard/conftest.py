@@ -2,15 +2,15 @@
 
 import os
 import shutil
-from urllib.parse import quote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from tests.support.api import Api, make_token
 from tests.support.fleet import Fleet
 
 PATIENCE_MS = 60_000
+NETWORK_CHANGED = "net::ERR_NETWORK_CHANGED"
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -34,30 +34,69 @@ def api(fleet):
     return Api(fleet)
 
 
+@pytest.fixture(scope="module")
+def tab(browser, api):
+    """A module's tests share it, since loading the dashboard takes longer than most of them do."""
+    tab = browser.new_page(reduced_motion="reduce")
+    tab.set_default_timeout(PATIENCE_MS)
+    yield tab
+    tab.close()
+
+
 @pytest.fixture
-def complaints():
+def complaints(tab):
     """What the browser objected to. A test that provokes a failed request takes it out."""
     found = []
+    listeners = {
+        "console": lambda message: message.type in ("error", "warning") and found.append(message.text),
+        "pageerror": lambda error: found.append(str(error)),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
     yield found
-    assert found == []
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert [each for each in found if NETWORK_CHANGED not in each] == []
 
 
 @pytest.fixture
-def page(browser, complaints):
-    context = browser.new_context(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
-    context.set_default_timeout(PATIENCE_MS)
-    context.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
-    context.on("weberror", lambda error: complaints.append(str(error.error)))
-    yield context.new_page()
-    context.close()
+def page(tab, api, complaints):
+    tab.set_viewport_size({"width": 1400, "height": 900})
+    yield tab
+    if tab.url.startswith(f"{api.url}/"):
+        tab.evaluate("import('./js/core/session.js').then(({ logOut }) => (logOut(), localStorage.clear()))")
+        expect(tab.get_by_label("API token")).to_be_visible()
+    else:
+        tab.goto("about:blank")
 
 
 @pytest.fixture
-def visit(page, api):
+def load(page, complaints):
+    """Load a page afresh. Chromium drops its requests when a container elsewhere gets or loses a network address."""
+
+    def load(url):
+        while True:
+            page.goto("about:blank")
+            before = len(complaints)
+            try:
+                response = page.goto(url)
+            except Error as error:
+                complaints.append(error.message)
+                if NETWORK_CHANGED not in error.message:
+                    raise
+            if not any(NETWORK_CHANGED in each for each in complaints[before:]):
+                return response
+
+    return load
+
+
+@pytest.fixture
+def visit(page, load, api):
     """Log in by link with a role, and go to an address of the dashboard."""
 
     def visit(address, role="admin"):
-        page.goto(f"{api.url}/#token={quote(make_token(api.fleet, role, f'the {role}'))}")
+        go = page.goto if page.url.startswith(f"{api.url}/") else load
+        go(f"{api.url}/#token={make_token(api.fleet, role, f'the {role}')}")
         expect(page.get_by_role("banner")).to_contain_text(f"the {role}")
         page.goto(f"{api.url}/#/{address}")
 

@@ -25,9 +25,9 @@ def forgive(complaints, pattern):
     complaints[:] = [each for each in complaints if not re.search(pattern, each)]
 
 
-def test_a_wrong_token_shows_nothing_and_a_pasted_one_logs_in_until_logging_out(page, api, fleet, complaints):
+def test_a_wrong_token_shows_nothing_and_a_pasted_one_logs_in_until_logging_out(page, load, api, fleet, complaints):
     run = fleet.start()
-    page.goto(f"{api.url}/#/runs/{run}")
+    load(f"{api.url}/#/runs/{run}")
     page.get_by_label("API token").fill("not a tøken")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("unknown")
@@ -37,20 +37,20 @@ def test_a_wrong_token_shows_nothing_and_a_pasted_one_logs_in_until_logging_out(
     page.get_by_label("API token").fill(f" {api.token} ")
     page.keyboard.press("Enter")
     expect(page.get_by_role("article")).to_contain_text("Ship it")
-    page.reload()
+    load(page.url)
     page.get_by_role("button", name="Log out").click()
     expect(page.get_by_label("API token")).to_be_visible()
     assert page.evaluate("sessionStorage.length + localStorage.length") == 0
 
 
-def test_a_login_link_leaves_the_address_and_nothing_comes_from_elsewhere(page, api, fleet):
-    secret, requested = "a+b/c=" * 8, []
+def test_a_login_link_leaves_the_address_and_nothing_comes_from_elsewhere(page, load, api, fleet):
+    secret = "a+b/c=" * 8
     tokens.add(fleet.store.connection, secret, "viewer")
-    page.on("request", lambda request: requested.append(request.url))
-    response = page.goto(f"{api.url}/#token={secret}")
+    response = load(f"{api.url}/#token={secret}")
     expect(page.get_by_role("heading", name="Runs")).to_be_visible()
     assert page.url == f"{api.url}/#/runs"
     assert "default-src 'self'" in response.headers["content-security-policy"]
+    requested = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert {urlsplit(url).netloc for url in requested} == {urlsplit(api.url).netloc}
     assert page.context.cookies() == []
 
@@ -83,10 +83,12 @@ def other_site(tmp_path):
         server.shutdown()
 
 
-def test_another_sites_page_can_neither_read_nor_change_nor_frame(page, visit, api, fleet, other_site, complaints):
+def test_another_sites_page_can_neither_read_nor_change_nor_frame(
+    page, load, visit, api, fleet, other_site, complaints
+):
     run = fleet.start()
     visit(f"runs/{run}")
-    page.goto(other_site)
+    load(other_site)
     outcome = page.evaluate(
         """async ([root, run]) => {
           const url = `${root}/api/v1/runs/${run}`;
@@ -104,9 +106,9 @@ def test_another_sites_page_can_neither_read_nor_change_nor_frame(page, visit, a
     forgive(complaints, "frame-ancestors|CORS|Failed to load")
 
 
-def test_an_outage_is_said_and_the_page_catches_up_after_it(page, fleet, complaints):
+def test_an_outage_is_said_and_the_page_catches_up_after_it(page, load, fleet, complaints):
     own, run = Api(fleet), fleet.start()
-    page.goto(f"{own.url}/#token={make_token(fleet)}")
+    load(f"{own.url}/#token={make_token(fleet)}")
     page.get_by_role("link", name=run).click()
     expect(page.get_by_role("article")).to_contain_text("Ship it")
     own.process.kill()
@@ -143,7 +145,7 @@ def test_runs_are_counted_filtered_searched_and_paged(page, visit, fleet):
     expect(page.get_by_role("main")).to_contain_text("Cancelled by someone")
 
 
-def test_every_page_fits_a_narrow_window_and_the_theme_can_be_chosen(page, visit, fleet):
+def test_every_page_fits_a_narrow_window_and_the_theme_can_be_chosen(page, load, visit, fleet):
     run = fleet.start(id="long" * 40)
     page.set_viewport_size({"width": 360, "height": 700})
     visit("runs")
@@ -154,5 +156,5 @@ def test_every_page_fits_a_narrow_window_and_the_theme_can_be_chosen(page, visit
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
 
     page.get_by_role("button", name="Switch to dark").click()
-    page.reload()
+    load(page.url)
     expect(page.locator("html")).to_have_css("color-scheme", "dark")

@@ -33,7 +33,7 @@ def start_agent(fleet, model, agent=None, **workflow):
     return fleet.start()
 
 
-def test_a_transcript_grows_live_marks_withdrawn_text_and_keeps_markup_as_text(page, visit, act, fleet, model):
+def test_a_transcript_grows_live_marks_withdrawn_text_and_keeps_markup_as_text(page, load, visit, act, fleet, model):
     broken, finished = threading.Event(), threading.Event()
     answers = [
         Answer("Let me ask.", [ToolCall("ask", {"question": f"Which one? {MARKUP}"})]),
@@ -51,7 +51,7 @@ def test_a_transcript_grows_live_marks_withdrawn_text_and_keeps_markup_as_text(p
     broken.set()
     expect(arriving).to_contain_text(f"It has come. {MARKUP}")
     expect(page.get_by_role("deletion")).to_have_text(f"It is los {MARKUP}")
-    page.reload()
+    load(page.url)
     expect(arriving).to_contain_text(f"It has come. {MARKUP}")
     finished.set()
     expect(arriving).to_be_hidden()

@@ -96,7 +96,7 @@ def test_bad_input_is_explained_and_what_was_typed_stays(page, visit, fleet, com
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text(problem)
     expect(page.get_by_label("order")).to_have_value("A2")
-    assert re.search("status of 4", complaints.pop())
+    complaints.remove(next(each for each in complaints if "status of 4" in each))
 
 
 def test_markup_in_values_logs_errors_and_prompts_stays_text(page, visit, fleet):
@@ -252,6 +252,7 @@ def test_a_large_run_and_a_large_value_put_only_a_part_on_the_page(page, visit, 
     page.get_by_role("button", name="Steps in each").click()
     page.get_by_role("link", name="all 1,001 steps").wait_for()
     assert page.locator(".timeline li").count() < 300
+    expect(region(page, "Run")).to_contain_text(re.compile(r'1,998,500 more characters,\s+"items"'))
     assert len(page.content()) < 500_000
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").first.click()

@@ -1,12 +1,15 @@
 // Numbers and times as people read them. Times are Unix seconds.
 
 const NUMBER = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", roundingMode: "floor" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 const UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
 
 export const now = () => Date.now() / 1000;
 
 export const count = (number) => NUMBER.format(number);
+
+export const shortCount = (number) => (number < 10_000 ? NUMBER : COMPACT).format(number);
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 

@@ -1,5 +1,7 @@
 // JSON whose numbers keep their digits. One that a double would round is held as `JSON.rawJSON`.
 
+import { count } from "./format.js";
+
 export const isSupported = "rawJSON" in JSON;
 
 const LONG_INTEGER = /(?<![.\d])\d{16}/;
@@ -29,19 +31,24 @@ export const isObject = (value) =>
 // These would hide or reorder what a person reads before approving it. Joiners are part of emoji and some scripts.
 const INVISIBLE = /(?![\u200c\u200d])[\p{Cf}\u2028\u2029]/gu;
 const escaped = (text) => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-const quoted = (text, most) => JSON.stringify(text.slice(0, most)).replace(INVISIBLE, escaped);
+
+/** A long string is cut by itself, so that it cannot push the fields after it out of sight. */
+function* quoted(kind, text, most) {
+  yield [kind, JSON.stringify(text.slice(0, most)).replace(INVISIBLE, escaped)];
+  if (text.length > most) yield ["cut", ` … ${count(text.length - most)} more characters`];
+}
 
 /** The value laid out as [kind, text] pieces, lazily, so that showing the start of a large one is cheap. */
 export function* pieces(value, longestString, indent = "\n") {
-  if (typeof value === "string") return yield ["string", quoted(value, longestString)];
+  if (typeof value === "string") return yield* quoted("string", value, longestString);
   const isList = Array.isArray(value);
   if (!isList && !isObject(value)) return yield ["literal", JSON.stringify(value)];
-  let count = 0;
+  let members = 0;
   yield ["", isList ? "[" : "{"];
   for (const key of isList ? value.keys() : Object.keys(value)) {
-    yield ["", `${count++ ? "," : ""}${indent}  `];
-    if (!isList) yield ["key", `${quoted(key, longestString)}: `];
+    yield ["", `${members++ ? "," : ""}${indent}  `];
+    if (!isList) yield* [...quoted("key", key, longestString), ["", ": "]];
     yield* pieces(value[key], longestString, `${indent}  `);
   }
-  yield ["", (count ? indent : "") + (isList ? "]" : "}")];
+  yield ["", (members ? indent : "") + (isList ? "]" : "}")];
 }

@@ -38,11 +38,6 @@ export class Live {
     this.#keepFresh();
   }
 
-  /** The length of the last answer, in characters. */
-  get size() {
-    return this.#text?.length ?? 0;
-  }
-
   refresh() {
     if (this.fixed && this.value !== undefined) return;
     this.#isStale = true;

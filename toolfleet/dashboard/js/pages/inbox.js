@@ -20,7 +20,10 @@ export function InboxPage({ asks }) {
   }
 
   return () =>
-    h("div.stack.narrow", null,
+    h(
+      "div.stack.narrow",
+      null,
       pageHead("Inbox", asks.value?.length > 0 && muted(`${askCount(asks.value)} waiting, oldest first`)),
-      loaded(asks, list));
+      loaded(asks, list),
+    );
 }

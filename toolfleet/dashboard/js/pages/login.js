@@ -11,12 +11,24 @@ function onsubmit(event) {
 
 export function loginPage() {
   const mounted = (node) => node.focus();
-  const token = h("input", { name: "token", type: "password", autocomplete: "current-password", required: true, mounted });
-  return h("main.login", null,
-    h("form.card", { onsubmit },
+  const token = h("input", {
+    name: "token",
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    mounted,
+  });
+  return h(
+    "main.login",
+    null,
+    h(
+      "form.card",
+      { onsubmit },
       h("h1.brand", null, h("img", { src: "icon.svg", alt: "" }), "Toolfleet"),
       field("API token", token, ["Make one with ", h("code", null, "toolfleet token create --role admin")]),
       checkbox("Stay logged in on this browser", "stay"),
       session.notice && notice("bad", session.notice),
-      h("button", { "data-tone": "primary" }, "Log in")));
+      h("button", { "data-tone": "primary" }, "Log in"),
+    ),
+  );
 }

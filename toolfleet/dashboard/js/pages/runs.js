@@ -28,10 +28,13 @@ export function RunsPage({ query }, signal) {
   return ({ query }) => {
     page.follow(runsPath(query));
     counts.follow(countsPath(query));
-    return h("div.stack", null,
+    return h(
+      "div.stack",
+      null,
       pageHead("Runs", filters(query, workflows.value ?? [])),
       counts.value && tiles(counts.value, query.status),
-      h("section.card", { "aria-label": "Runs" }, loaded(page, (found) => list(found, query))));
+      h("section.card", { "aria-label": "Runs" }, loaded(page, (found) => list(found, query))),
+    );
   };
 }
 
@@ -39,17 +42,27 @@ function filters({ workflow = "", search = "" }, workflows) {
   const names = new Set(["", ...workflows.map((each) => `${each.project}/${each.id}`), workflow]);
   const change = (name) => (event) => location.replace(filtered({ [name]: event.target.value }));
   const label = "Search by run id";
-  return h("div.actions", { role: "search" },
+  return h(
+    "div.actions",
+    { role: "search" },
     h("input", { type: "search", placeholder: label, "aria-label": label, value: search, oninput: change("search") }),
-    h("select", { "aria-label": "Workflow", value: workflow, onchange: change("workflow") },
-      [...names].map((name) => h("option", { key: name, value: name }, name || "All workflows"))));
+    h(
+      "select",
+      { "aria-label": "Workflow", value: workflow, onchange: change("workflow") },
+      [...names].map((name) => h("option", { key: name, value: name }, name || "All workflows")),
+    ),
+  );
 }
 
 function tiles(counts, chosen) {
   const total = Object.values(counts).reduce((sum, each) => sum + each, 0);
   const tile = ([status, number]) =>
-    h("a.tile", { href: filtered({ status }), "aria-current": status === chosen && "true" },
-      h("span", null, status && statusMark(status), status ?? "all"), h("strong", null, count(number)));
+    h(
+      "a.tile",
+      { href: filtered({ status }), "aria-current": status === chosen && "true" },
+      h("span", null, status && statusMark(status), status ?? "all"),
+      h("strong", null, count(number)),
+    );
   return h("nav.tiles", { "aria-label": "Status" }, [[undefined, total], ...Object.entries(counts)].map(tile));
 }
 
@@ -58,9 +71,12 @@ function list({ runs, next }, query) {
     if (Object.keys(query).length) return empty("No run matches", h("a", { href: link("runs") }, "Clear the filters"));
     return empty("No runs yet", "Start one from ", h("a", { href: link("workflows") }, "Workflows"), ".");
   }
-  const pager = h("footer.pager", null,
+  const pager = h(
+    "footer.pager",
+    null,
     query.cursor && h("a.button", { href: filtered({}) }, "Newest"),
-    next && h("a.button", { href: here({ cursor: next }), onclick: () => scrollTo(0, 0) }, "Older"));
+    next && h("a.button", { href: here({ cursor: next }), onclick: () => scrollTo(0, 0) }, "Older"),
+  );
   return [table(COLUMNS, runs, (run) => run.id), (next || query.cursor) && pager];
 }
 

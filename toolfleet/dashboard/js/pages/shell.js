@@ -39,13 +39,18 @@ function Frame(_, signal) {
   const asks = new Live(signal, `asks?limit=${MOST_ASKS}`, { every: 2000 });
   return ({ user }) => {
     const { page, id, query } = route();
-    const { title = "Not found", Page } = page === "runs" && id ? { title: id, Page: RunPage } : (PAGES.get(page) ?? {});
+    const { title = "Not found", Page } = page === "runs" && id
+      ? { title: id, Page: RunPage }
+      : (PAGES.get(page) ?? {});
     if (document.title !== `${title} · Toolfleet`) document.title = `${title} · Toolfleet`;
     const content = Page ? h(Page, { id, query, asks }) : empty("There is no such page");
-    return h("div", null,
+    return h(
+      "div",
+      null,
       topBar(page, user, asks.value ?? []),
       h("main.page", { key: `${page}/${id}`, tabindex: -1, mounted: enter }, content),
-      dialog());
+      dialog(),
+    );
   };
 }
 
@@ -56,13 +61,24 @@ function enter(main) {
 
 function topBar(current, user, asks) {
   const entry = ([page, { title }]) =>
-    h("a", { href: link(page), "aria-current": page === current && "page" },
-      icon(page), title, page === "inbox" && asks.length > 0 && h("span.badge", null, askCount(asks)));
-  return h("header.top", null,
+    h(
+      "a",
+      { href: link(page), "aria-current": page === current && "page" },
+      icon(page),
+      title,
+      page === "inbox" && asks.length > 0 && h("span.badge", null, askCount(asks)),
+    );
+  return h(
+    "header.top",
+    null,
     h("a.brand", { href: link("runs") }, h("img", { src: "icon.svg", alt: "" }), "Toolfleet"),
     h("nav", { "aria-label": "Pages" }, [...PAGES].map(entry)),
-    h("div.account", null,
+    h(
+      "div.account",
+      null,
       h("span.user", null, user.name, muted(` · ${user.role}`)),
       iconButton("theme", `Switch to ${otherTheme()}`, switchTheme),
-      iconButton("leave", "Log out", () => logOut())));
+      iconButton("leave", "Log out", () => logOut()),
+    ),
+  );
 }

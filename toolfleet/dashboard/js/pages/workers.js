@@ -16,7 +16,10 @@ const WORKERS = [
   HOST,
   { title: "Queues", kind: "extra", cell: (worker) => queuesOf(worker).map(tag) },
   { title: "Sandbox", kind: "extra", cell: (worker) => worker.sandbox },
-  { title: "Busy slots", cell: ({ busy, slots }) => h("span.load", null, meter("Busy", slots, busy), `${busy} of ${slots}`) },
+  {
+    title: "Busy slots",
+    cell: ({ busy, slots }) => h("span.load", null, meter("Busy", slots, busy), `${busy} of ${slots}`),
+  },
   UPTIME,
 ];
 const SCHEDULERS = [{ title: "Scheduler", cell: ({ id }) => h("span.name", null, id) }, HOST, UPTIME];
@@ -24,7 +27,11 @@ const QUEUES = [
   { title: "Queue", cell: queueName },
   { title: "Waiting", kind: "number", cell: ({ waiting }) => count(waiting) },
   { title: "Oldest", kind: "number", cell: (queue) => (queue.waiting ? duration(queue.oldest_seconds) : muted("–")) },
-  { title: "Workers", kind: "number", cell: ({ workers }) => workers || h("span.pill", { "data-status": "failed" }, "none") },
+  {
+    title: "Workers",
+    kind: "number",
+    cell: ({ workers }) => workers || h("span.pill", { "data-status": "failed" }, "none"),
+  },
 ];
 
 /** An `engine.` queue exists only for taking over a dead worker's containers. */
@@ -41,11 +48,14 @@ export function WorkersPage(_, signal) {
   const queues = new Live(signal, "queues", { every: 2000 });
   const queueTable = (all) => (all.length ? table(QUEUES, all, (queue) => queue.name) : empty("No queue is in use"));
   return () =>
-    h("div.stack", null,
+    h(
+      "div.stack",
+      null,
       pageHead("Workers and queues"),
       card("Workers", loaded(members, processes("worker", WORKERS, "No tool call or model turn runs"))),
       card("Queues", loaded(queues, queueTable)),
-      card("Schedulers", loaded(members, processes("scheduler", SCHEDULERS, "No timer or schedule fires"))));
+      card("Schedulers", loaded(members, processes("scheduler", SCHEDULERS, "No timer or schedule fires"))),
+    );
 }
 
 const processes = (role, columns, consequence) => (members) => {

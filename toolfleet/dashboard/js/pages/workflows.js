@@ -44,7 +44,10 @@ function schedule({ cron, timezone, next_run_at }) {
 
 function triggers({ signals, webhooks }) {
   const line = (kind, text) => h("div", null, muted(`${kind} `), h("code", null, text));
-  const lines = [...signals.map((name) => line("signal", name)), ...webhooks.map((slug) => line("webhook", `/hooks/${slug}`))];
+  const lines = [
+    ...signals.map((name) => line("signal", name)),
+    ...webhooks.map((slug) => line("webhook", `/hooks/${slug}`)),
+  ];
   return lines.length ? lines : muted("–");
 }
 
@@ -54,12 +57,18 @@ function openStart(workflow) {
   const body = () => [
     workflow.description && h("p.muted", null, workflow.description),
     input.view(),
-    h("details", null,
+    h(
+      "details",
+      null,
       h("summary", null, "Run id and mocks"),
-      h("div.stack", null,
+      h(
+        "div.stack",
+        null,
         field("Run id", h("input", { name: "id", placeholder: ownId }), "The same id is the same run."),
         checkbox("Use mocks in place of tools and models", "mock"),
-        field("Scenario", h("input", { name: "scenario" }), "Optional. A run with a scenario is mocked."))),
+        field("Scenario", h("input", { name: "scenario" }), "Optional. A run with a scenario is mocked."),
+      ),
+    ),
   ];
 
   async function send(fields) {

@@ -18,7 +18,12 @@ const COMMANDS = [
   { verb: "resume", label: "Resume", applies: (run) => run.status === "paused", ask: resume },
   { verb: "cancel", label: "Cancel", applies: (run) => !run.ended_at, ask: cancel },
   { verb: "top-up", label: "Top up", applies: (run) => run.error?.kind === "budget", ask: topUp },
-  { verb: "retry", label: "Retry", applies: (run) => ["failed", "cancelled"].includes(run.status) && !run.parent, ask: retry },
+  {
+    verb: "retry",
+    label: "Retry",
+    applies: (run) => ["failed", "cancelled"].includes(run.status) && !run.parent,
+    ask: retry,
+  },
   { verb: "fork", label: "Fork", applies: (run) => run.ended_at, ask: fork },
 ];
 
@@ -33,7 +38,9 @@ export function commands(run, definition, tree) {
     openDialog({ title: `${label} ${run.id}`, confirm: `${label} run`, send, ...rest });
   };
   const offered = COMMANDS.filter(({ verb, applies }) => may(verb) && applies(run));
-  return offered.map((command) => h("button", { key: command.verb, type: "button", onclick: () => open(command) }, command.label));
+  return offered.map((command) =>
+    h("button", { key: command.verb, type: "button", onclick: () => open(command) }, command.label)
+  );
 }
 
 const says = (text) => () => h("p", null, text);
@@ -52,10 +59,16 @@ function cancel() {
 }
 
 function signal({ definition }) {
-  const awaited = [...outline(definition.tasks)].map(({ task }) => task.wait_for).filter((name) => name && !name.includes("{{"));
+  const awaited = [...outline(definition.tasks)].map(({ task }) => task.wait_for).filter((name) =>
+    name && !name.includes("{{")
+  );
   const payload = schemaForm("Payload", null);
   const body = () => [
-    field("Signal name", h("input", { name: "name", required: true, list: "signals" }), "It is kept until a wait takes it."),
+    field(
+      "Signal name",
+      h("input", { name: "name", required: true, list: "signals" }),
+      "It is kept until a wait takes it.",
+    ),
     h("datalist", { id: "signals" }, [...new Set(awaited)].map((name) => h("option", null, name))),
     payload.view(),
   ];
@@ -64,11 +77,16 @@ function signal({ definition }) {
 
 function topUp() {
   const { form, read } = amountForm(["tokens", "usd"]);
-  return { confirm: "Top up", body: () => [h("p", null, "The budget that failed this run is raised. Then retry it."), form()], read };
+  return {
+    confirm: "Top up",
+    body: () => [h("p", null, "The budget that failed this run is raised. Then retry it."), form()],
+    read,
+  };
 }
 
 function retry({ definition, tree }) {
-  const text = "This run goes on, on the definition that it began with. Every step that succeeded and was not compensated keeps its result.";
+  const text =
+    "The run goes on with its own definition. Each step that succeeded and was not compensated keeps its result.";
   return { body: () => [h("p", null, text), outlook(forecast(definition, tree.value))] };
 }
 
@@ -78,12 +96,26 @@ function fork({ run, definition, tree }) {
   const steps = stepsByTask(tree.value);
   let task = names.findLast((name) => steps.get(name)?.status === "failed") ?? names[0];
   const body = () => [
-    h("p", null, "A new run begins with the same input, and keeps the results of the tasks before this one in the file."),
-    field("Fork from", h("select", { value: task, onchange: (event) => (task = event.target.value) }, names.map((name) => h("option", null, name)))),
+    h(
+      "p",
+      null,
+      "A new run begins with the same input, and keeps the results of the tasks before this one in the file.",
+    ),
+    field(
+      "Fork from",
+      h(
+        "select",
+        { value: task, onchange: (event) => (task = event.target.value) },
+        names.map((name) => h("option", null, name)),
+      ),
+    ),
     outlook(forecast(definition, tree.value, task)),
-    h("p.muted", null,
+    h(
+      "p.muted",
+      null,
       "The fork uses the definition that is deployed now, whose tasks may differ from these. ",
-      "A call whose idempotency key already has a result takes that result."),
+      "A call whose idempotency key already has a result takes that result.",
+    ),
   ];
   return { body, read: () => ({ task, id }), then: () => location.assign(runLink(id)) };
 }
@@ -91,6 +123,11 @@ function fork({ run, definition, tree }) {
 function outlook({ again, kept, unreached }) {
   const item = ({ id, note }) => h("li", null, h("code", null, id), note && muted(` ${note}`));
   const group = (title, status, tasks) =>
-    tasks.length > 0 && labelled(title, h("ul.outlook", { "aria-label": title, "data-status": status }, tasks.map(item)));
-  return [group("Runs again", "waiting", again), group("Runs if reached", "pending", unreached), group("Kept", "succeeded", kept)];
+    tasks.length > 0 &&
+    labelled(title, h("ul.outlook", { "aria-label": title, "data-status": status }, tasks.map(item)));
+  return [
+    group("Runs again", "waiting", again),
+    group("Runs if reached", "pending", unreached),
+    group("Kept", "succeeded", kept),
+  ];
 }

@@ -1,7 +1,7 @@
 // The run's tasks as a graph, coloured by their steps.
 
 import { h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { count, shortCount } from "../core/format.js";
 import { here } from "../core/router.js";
 import { meter, statusMark } from "../ui/basics.js";
 import { layout } from "./layout.js";
@@ -14,7 +14,9 @@ export function Graph({ definition }) {
 
 /** A graph that is wider than the window opens where the run stands. */
 function showFront(graph) {
-  const front = graph.querySelector('.node:not([data-status="succeeded"], [data-status="skipped"], [data-status="pending"])');
+  const front = graph.querySelector(
+    '.node:not([data-status="succeeded"], [data-status="skipped"], [data-status="pending"])',
+  );
   graph.scrollLeft = front ? front.getBoundingClientRect().x - graph.clientWidth / 2 : 0;
 }
 
@@ -22,9 +24,12 @@ const placed = ({ x = 0, y = 0, width, height }) => ({ "--x": x, "--y": y, "--wi
 
 function layer(plan, steps, chosen, outer) {
   const lines = plan.lines.map(({ d, kind }) => h("path", { d, "data-kind": kind }));
-  return h("div.layer", placed(plan),
+  return h(
+    "div.layer",
+    placed(plan),
     h("svg.lines", { "aria-hidden": "true" }, lines),
-    plan.boxes.map((each) => box(each, steps, chosen, outer)));
+    plan.boxes.map((each) => box(each, steps, chosen, outer)),
+  );
 }
 
 function box({ task, inner, ...place }, steps, chosen, outer) {
@@ -34,16 +39,26 @@ function box({ task, inner, ...place }, steps, chosen, outer) {
   const status = step?.status ?? "pending";
   const isChosen = step && chosen && (inner ? chosen === step.path : isWithin(chosen, step.path));
   const progress = !inner && step?.progress;
-  const label = h("a", { href: step && here({ step: step.path }), title: task.description ?? task.id },
+  const label = h(
+    "a",
+    { href: step && here({ step: step.path }), title: task.description ?? task.id },
     statusMark(status),
     h("strong", null, task.id),
-    h("small", null, step?.compensated ? "compensated" : progress ? progressText(progress) : describe(task)));
-  return h(inner ? "div.group" : "div.node", { ...placed(place), "data-status": status, "aria-current": isChosen && "true" },
+    h(
+      "small",
+      null,
+      step?.compensated ? "compensated" : progress ? progressText(progress, shortCount) : describe(task),
+    ),
+  );
+  return h(
+    inner ? "div.group" : "div.node",
+    { ...placed(place), "data-status": status, "aria-current": isChosen && "true" },
     label,
     progress && meter(progressText(progress), progress.total, progress.done, progress.failed),
-    inner && layer(inner, steps, chosen, step?.path ?? task.id));
+    inner && layer(inner, steps, chosen, step?.path ?? task.id),
+  );
 }
 
-export function progressText({ done, total, failed }) {
-  return `${count(done)} of ${count(total)}${failed ? `, ${count(failed)} failed` : ""}`;
+export function progressText({ done, total, failed }, format = count) {
+  return `${format(done)} of ${format(total)}${failed ? `, ${format(failed)} failed` : ""}`;
 }

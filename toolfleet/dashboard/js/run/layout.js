@@ -29,7 +29,10 @@ export function layout(tasks, type = "composite") {
   let lanes = 0;
   const lines = links.map(({ from, to, kind }) => {
     const [start, end] = [boxes[from], boxes[to]];
-    return { kind, d: end.column === start.column + 1 ? curve(start, end) : detour(start, end, tallest + LANE * ++lanes) };
+    return {
+      kind,
+      d: end.column === start.column + 1 ? curve(start, end) : detour(start, end, tallest + LANE * ++lanes),
+    };
   });
   return { width: Math.max(0, x - GAP.x), height: tallest + LANE * lanes, boxes, lines };
 }
@@ -44,7 +47,9 @@ const positionsOf = (tasks) => new Map(tasks.map((task, index) => [task.id, inde
 
 function dependencies(tasks) {
   const positions = positionsOf(tasks);
-  return tasks.flatMap((task, to) => (task.depends_on ?? []).map((id) => ({ from: positions.get(id), to, kind: "next" })));
+  return tasks.flatMap((task, to) =>
+    (task.depends_on ?? []).map((id) => ({ from: positions.get(id), to, kind: "next" }))
+  );
 }
 
 function inOrder(tasks) {
@@ -69,8 +74,9 @@ function inOrder(tasks) {
 /** The boxes by column: each one past the longest chain that leads to it. Jumps back do not count. */
 function arrange(boxes, links) {
   const sources = Map.groupBy(links.filter((link) => !link.isBack), (link) => link.to);
-  const columnOf = (index) =>
-    (boxes[index].column ??= Math.max(-1, ...(sources.get(index) ?? []).map((link) => columnOf(link.from))) + 1);
+  const columnOf = (
+    index,
+  ) => (boxes[index].column ??= Math.max(-1, ...(sources.get(index) ?? []).map((link) => columnOf(link.from))) + 1);
   const columns = [];
   boxes.forEach((box, index) => (columns[columnOf(index)] ??= []).push(box));
   return columns;

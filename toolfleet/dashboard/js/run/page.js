@@ -1,4 +1,4 @@
-// One run. Its events say when to read again, and each read is bounded, so a large run costs no more than a small one.
+// One run. Its events say when to read again, and the steps that are read do not grow in number with the run.
 
 import { runPath } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -23,44 +23,45 @@ const TABS = [
   { name: "logs", title: "Logs", Tab: Logs },
 ];
 
-/** The detail holds the run's input. Past this size it is not read again just to count the steps. */
-const LARGE_DETAIL = 200_000;
-
 export function RunPage({ id }, signal) {
-  const detail = new Live(signal, runPath(id, "", { steps: 0 }));
+  // Polled as well, since a child run's spending and a retry by someone else come with no event here.
+  const detail = new Live(signal, runPath(id, "", { steps: 0, values: "false" }), { every: 2000 });
   return ({ query }) => h("div", null, loaded(detail, () => h(Run, { detail, query })));
 }
 
 function Run({ detail }, signal) {
   const { id } = detail.value;
-  // Polled, since a child run's spending and a retry by someone else come with no event here.
-  const status = new Live(signal, runPath(id, "status"), { every: 2000 });
-  const current = () => ({ ...detail.value, ...status.value });
-  const feed = new Feed(detail.value, () => current().ended_at, signal);
+  const feed = new Feed(detail.value, () => detail.value.ended_at, signal);
   const definition = new Live(signal, runPath(id, "definition"), { fixed: true });
   const tree = new Live(signal, treePath(id, { tasks: [] }));
   const reasons = new Live(signal, runPath(id, "why"), { every: 2000 });
-  feed.listen(signal, ({ type }) => {
-    if (type === "text") return;
-    for (const live of [status, tree, reasons]) live.refresh();
-    if (type !== "step" || detail.size < LARGE_DETAIL) detail.refresh();
-  });
+  feed.listen(signal, ({ type }) => type !== "text" && [detail, tree, reasons].forEach((live) => live.refresh()));
 
   return ({ query: { step: chosen, tab } }) => {
-    const run = current();
+    const run = detail.value;
     if (definition.value) tree.follow(treePath(id, definition.value));
     const { Tab } = TABS.find(({ name }) => name === tab) ?? TABS[0];
     const body = (steps) => [
-      h("section.card", { "aria-label": "Graph" }, loaded(definition, (value) => h(Graph, { definition: value, steps, chosen }))),
+      h(
+        "section.card",
+        { "aria-label": "Graph" },
+        loaded(definition, (value) => h(Graph, { definition: value, steps, chosen })),
+      ),
       run.error && failure(run.error, run.error.task && [" in ", stepLink(run.error.task)]),
       !run.ended_at && why(reasons.value ?? []),
-      h("div.panes", null,
+      h(
+        "div.panes",
+        null,
         h("section.card", { "aria-label": "Steps" }, tabs(Tab), h(Tab, { run, steps, chosen, feed })),
-        chosen ? h(StepPanel, { key: chosen, run: id, path: chosen, feed }) : summary(detail.value, steps)),
+        chosen ? h(StepPanel, { key: chosen, run: id, path: chosen, feed, steps }) : summary(run, steps),
+      ),
     ];
-    return h("div.stack", null,
+    return h(
+      "div.stack",
+      null,
       head(run, definition.value && tree.value && commands(run, definition.value, tree)),
-      loaded(tree, body));
+      loaded(tree, body),
+    );
   };
 }
 
@@ -72,7 +73,8 @@ function treePath(id, { tasks }) {
 const stepLink = (path) => h("a", { href: here({ step: path }) }, path);
 
 function tabs(current) {
-  const tab = ({ name, title, Tab }) => h("a", { href: here({ tab: name }), "aria-current": Tab === current && "true" }, title);
+  const tab = ({ name, title, Tab }) =>
+    h("a", { href: here({ tab: name }), "aria-current": Tab === current && "true" }, title);
   return h("nav.tabs", { "aria-label": "Views of the steps" }, TABS.map(tab));
 }
 
@@ -80,20 +82,33 @@ function head(run, buttons) {
   const workflow = `${run.project}/${run.workflow}`;
   const other = (id) => id && h("a", { href: runLink(id) }, id);
   const { usage } = run;
-  return h("header.run-head", null,
-    h("div.page-head", null,
-      h("div.title", null, h("h1", null, run.id), statusPill(run.status), run.mock && tag(run.scenario ? `mock: ${run.scenario}` : "mock")),
-      h("div.actions", null, buttons)),
+  return h(
+    "header.run-head",
+    null,
+    h(
+      "div.page-head",
+      null,
+      h(
+        "div.title",
+        null,
+        h("h1", null, run.id),
+        statusPill(run.status),
+        run.mock && tag(run.scenario ? `mock: ${run.scenario}` : "mock"),
+      ),
+      h("div.actions", null, buttons),
+    ),
     facts({
       Workflow: h("a", { href: link("runs", { workflow }) }, workflow),
       Started: time(run.created_at),
       Duration: duration((run.ended_at ?? now()) - run.created_at),
       Steps: count(run.step_count),
-      Tokens: tokens(usage) > 0 && [count(usage.input_tokens), muted(" in · "), count(usage.output_tokens), muted(" out")],
+      Tokens: tokens(usage) > 0 &&
+        [count(usage.input_tokens), muted(" in · "), count(usage.output_tokens), muted(" out")],
       Cost: usage.usd > 0 && dollars(usage.usd),
       Profile: run.profile !== "default" && run.profile,
       "Scheduled for": run.scheduled_at,
       "Child of": other(run.parent),
       "Fork of": other(run.forked_from),
-    }));
+    }),
+  );
 }

@@ -31,7 +31,9 @@ function fate(lineage, mayKeep, start) {
   if (!mayKeep) return ["again"];
   if (lineage.some(([, each]) => each?.compensated)) return ["again", "it was compensated"];
   if (start && isRevisited(lineage, start)) return ["again", "its visits after the first"];
-  if (task.type === "collection" && compensates(task.task)) return ["again", "the items that were compensated or did not succeed"];
+  if (task.type === "collection" && compensates(task.task)) {
+    return ["again", "the items that were compensated or did not succeed"];
+  }
   if (step.status === "succeeded") return ["kept"];
   if (lineage.some(isSettled)) return ["kept", "its failure was handled"];
   if (task.type === "collection") return ["again", "only the items that did not succeed"];
@@ -40,7 +42,9 @@ function fate(lineage, mayKeep, start) {
 
 /** A fork keeps only the first visit of a task that is in the same list as its start, or in one around it. */
 const isRevisited = (lineage, start) =>
-  lineage.some(([, step], depth) => step && segmentOf(step.path).includes("~") && (!depth || start.around.includes(lineage[depth - 1][0])));
+  lineage.some(([, step], depth) =>
+    step && segmentOf(step.path).includes("~") && (!depth || start.around.includes(lineage[depth - 1][0]))
+  );
 
 const compensates = (task) => Boolean(task.compensate) || childrenOf(task).some(compensates);
 

@@ -9,19 +9,27 @@ import { facts, loaded, muted, notice, statusPill, tag, time } from "../ui/basic
 import { icon } from "../ui/icons.js";
 import { failure, json, labelled, log } from "../ui/value.js";
 import { progressText } from "./graph.js";
-import { isWithin, parentPath } from "./tasks.js";
+import { parentPath } from "./tasks.js";
 import { transcript } from "./transcript.js";
 
 export function StepPanel({ run, path, feed }, signal) {
   const detail = new Live(signal, runPath(run, "step", { path }));
-  feed.listen(signal, (event) => event.type === "step" && isWithin(event.path, path) && detail.refresh());
-  return () =>
-    h("section.card.inspector", { "aria-label": "Step", mounted: reveal },
-      h("header", null,
+  // Its values may be large, so only an agent, whose transcript grows, is read again for the steps beneath it.
+  const concerns = (other) => other === path || (detail.value?.step.kind === "agent" && parentPath(other) === path);
+  feed.listen(signal, (event) => event.type === "step" && (!detail.value || concerns(event.path)) && detail.refresh());
+  return ({ steps }) =>
+    h(
+      "section.card.inspector",
+      { "aria-label": "Step", mounted: reveal },
+      h(
+        "header",
+        null,
         h("h2", null, path),
         detail.value && statusPill(detail.value.step.status),
-        h("a.button.plain", { href: here({ step: null }), "aria-label": "Close the step" }, icon("close"))),
-      h("div.card-body", null, loaded(detail, (found) => body(found, feed.speech))));
+        h("a.button.plain", { href: here({ step: null }), "aria-label": "Close the step" }, icon("close")),
+      ),
+      h("div.card-body", null, loaded(detail, (found) => body(found, feed.speech, steps))),
+    );
 }
 
 /** In a narrow window the panel is below the timeline, and would open out of sight. */
@@ -29,7 +37,8 @@ function reveal(panel) {
   if (panel.getBoundingClientRect().top > innerHeight * 0.8) panel.scrollIntoView();
 }
 
-function body({ step, input, output, result, attempts, transcript: entries }, speech) {
+function body({ step, input, output, result, attempts, transcript: entries }, speech, steps) {
+  const { progress } = steps.find(({ path }) => path === step.path) ?? step;
   const isDone = step.status === "succeeded";
   const conversation = h("a", { href: here({ step: parentPath(step.path) }) }, "Its agent's transcript");
   return [
@@ -38,7 +47,7 @@ function body({ step, input, output, result, attempts, transcript: entries }, sp
       Began: step.started_at && time(step.started_at),
       Duration: step.started_at && duration((step.ended_at ?? now()) - step.started_at),
       "Waits for": !step.ended_at && step.waits_for && words(step.waits_for),
-      Progress: step.progress && progressText(step.progress),
+      Progress: progress && progressText(progress),
       Tokens: step.usage && spend(step.usage),
       "Child run": step.child_run && h("a", { href: runLink(step.child_run) }, step.child_run),
       Conversation: step.kind === "turn" && conversation,
@@ -65,7 +74,10 @@ function Result() {
 
 function reuse({ run, path, input_differed }) {
   const source = h("a", { href: runLink(run, { step: path }) }, `${run} / ${path}`);
-  return notice("calm", h("p", null, "Its result was taken from ", source, input_differed ? ", whose input differed." : "."));
+  return notice(
+    "calm",
+    h("p", null, "Its result was taken from ", source, input_differed ? ", whose input differed." : "."),
+  );
 }
 
 const attemptHead = (number, verdict, status, ...rest) =>
@@ -73,11 +85,18 @@ const attemptHead = (number, verdict, status, ...rest) =>
 
 function attempt({ number, verdict, worker, queued_at, started_at, ended_at, error, adopted, log: printed }) {
   const times = `queued ${duration(started_at - queued_at)} · ran ${duration(ended_at - started_at)} · ${worker}`;
-  return h("div.attempt", null,
+  return h(
+    "div.attempt",
+    null,
     attemptHead(number, verdict, error ? "failed" : verdict, adopted && tag("adopted"), muted(times)),
     error && failure(error),
-    printed && log(printed));
+    printed && log(printed),
+  );
 }
 
 const running = (step) =>
-  h("div.attempt", null, attemptHead(step.attempts, "running", "running", muted(`for ${duration(now() - step.claimed_at)}`)));
+  h(
+    "div.attempt",
+    null,
+    attemptHead(step.attempts, "running", "running", muted(`for ${duration(now() - step.claimed_at)}`)),
+  );

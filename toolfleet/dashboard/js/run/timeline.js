@@ -26,7 +26,10 @@ export function Timeline() {
         const own = children.get(step.path) ?? [];
         const isOpen = choices.get(step.path) ?? opensByItself(step, chosen);
         const fold = own.length > 0 && folder(step, isOpen, () => choices.set(step.path, !isOpen));
-        return [row(run, step, { chosen, depth, fold, name: segmentOf(step.path).replace("~undo", "compensation") }), ...(isOpen ? rows(step.path, depth + 1) : [])];
+        return [
+          row(run, step, { chosen, depth, fold, name: segmentOf(step.path).replace("~undo", "compensation") }),
+          ...(isOpen ? rows(step.path, depth + 1) : []),
+        ];
       });
     if (!steps.length) return empty("No step has begun");
     const isCut = run.step_count > steps.length && steps.length >= LEAST_WHEN_CUT;
@@ -35,7 +38,8 @@ export function Timeline() {
   };
 }
 
-const opensByItself = ({ path, progress }, chosen) => !(progress?.total > MOST_UNFOLDED) || chosen?.startsWith(`${path}/`);
+const opensByItself = ({ path, progress }, chosen) =>
+  !(progress?.total > MOST_UNFOLDED) || chosen?.startsWith(`${path}/`);
 
 /** Every step in the order that they were made, a page at a time. */
 export function AllSteps({ run }, signal) {
@@ -48,11 +52,21 @@ export function AllSteps({ run }, signal) {
       page = Math.min(pages - 1, Math.max(0, Math.floor(number) || 0));
       steps.follow(path());
     };
-    const pager = h("span.actions", null,
+    const pager = h(
+      "span.actions",
+      null,
       button("Previous", () => turnTo(page - 1)),
-      h("input", { type: "number", "aria-label": "Page", min: 1, max: pages, value: page + 1, onchange: (event) => turnTo(event.target.value - 1) }),
+      h("input", {
+        type: "number",
+        "aria-label": "Page",
+        min: 1,
+        max: pages,
+        value: page + 1,
+        onchange: (event) => turnTo(event.target.value - 1),
+      }),
       muted(`of ${count(pages)}`),
-      button("Next", () => turnTo(page + 1)));
+      button("Next", () => turnTo(page + 1)),
+    );
     const rows = (all) => all.map((step) => row(run, step, { chosen, depth: 0, name: step.path }));
     return loaded(steps, (all) => chart(run, rows(all), pages > 1 && pager));
   };
@@ -64,26 +78,50 @@ const lengthOf = (run) => Math.max(0.001, endOf(run, run) - run.created_at);
 function chart(run, rows, note) {
   const ticks = [0, 0.5, 1].map((share) => h("span", null, share ? duration(share * lengthOf(run)) : "0"));
   const key = (kind) => h("span.legend", null, h("i.bar", { "data-kind": kind }), kind);
-  return h("div.timeline", null,
+  return h(
+    "div.timeline",
+    null,
     h("div.axis", { "aria-hidden": "true" }, h("span", null, "Step"), h("span.ticks", null, ticks)),
     h("ol", null, rows),
-    h("footer", null, h("span", null, key("waiting"), key("running")), note));
+    h("footer", null, h("span", null, key("waiting"), key("running")), note),
+  );
 }
 
 const folder = (step, isOpen, onclick) =>
-  h("button.plain", { "aria-label": `Steps in ${step.path}`, "aria-expanded": String(Boolean(isOpen)), onclick }, icon("fold"));
+  h(
+    "button.plain",
+    { "aria-label": `Steps in ${step.path}`, "aria-expanded": String(Boolean(isOpen)), onclick },
+    icon("fold"),
+  );
 
 function row(run, step, { chosen, depth, fold, name }) {
   const share = (instant) => Math.min(1, Math.max(0, (instant - run.created_at) / lengthOf(run)));
   const bar = ([kind, start, end]) =>
-    h("i.bar", { "data-kind": kind, title: `${kind}: ${duration(end - start)}`, "--from": share(start), "--to": share(end) });
+    h("i.bar", {
+      "data-kind": kind,
+      title: `${kind}: ${duration(end - start)}`,
+      "--from": share(start),
+      "--to": share(end),
+    });
   const isChosen = step.path === chosen;
-  return h("li", { key: step.path, "--depth": depth, "data-status": step.status, "aria-current": isChosen && "true" },
+  return h(
+    "li",
+    { key: step.path, "--depth": depth, "data-status": step.status, "aria-current": isChosen && "true" },
     fold,
-    h("a", { href: here({ step: step.path }) },
-      h("span.step-name", { title: step.path }, statusMark(step.status), h("span", null, name), h("small", null, remark(step))),
+    h(
+      "a",
+      { href: here({ step: step.path }) },
+      h(
+        "span.step-name",
+        { title: step.path },
+        statusMark(step.status),
+        h("span", null, name),
+        h("small", null, remark(step)),
+      ),
       h("span.track", null, stretches(step, endOf(step, run)).map(bar)),
-      h("span.took", null, step.started_at && duration(endOf(step, run) - step.started_at))));
+      h("span.took", null, step.started_at && duration(endOf(step, run) - step.started_at)),
+    ),
+  );
 }
 
 function remark(step) {

@@ -10,13 +10,20 @@ const FINISHES = { length: "cut off", filtered: "filtered" };
 export function transcript(entries, drafts) {
   const replies = entries.filter((entry) => entry.role === "model");
   // Counted from the end, since a memory's exchanges may open the conversation.
-  const withdrawn = Map.groupBy(drafts.filter((draft) => draft.withdrawn), (draft) => replies[replies.length - draft.repliesSince]);
+  const withdrawn = Map.groupBy(
+    drafts.filter((draft) => draft.withdrawn),
+    (draft) => replies[replies.length - draft.repliesSince],
+  );
   const withdrawnBefore = (entry) => (withdrawn.get(entry) ?? []).map(withdrawnMessage);
   const latest = drafts.at(-1);
-  return h("div.transcript", null,
+  return h(
+    "div.transcript",
+    null,
     entries.map((entry, index) => [withdrawnBefore(entry), MESSAGES[entry.role](entry, entries[index - 1])]),
     withdrawnBefore(undefined),
-    latest && isArriving(latest, entries, replies) && message("arriving", ["Model", muted("writing…")], prose(latest.text)));
+    latest && isArriving(latest, entries, replies) &&
+      message("arriving", ["Model", muted("writing…")], prose(latest.text)),
+  );
 }
 
 /** Events run ahead of the transcript, so a draft stays until its reply has been read. */
@@ -33,11 +40,21 @@ const withdrawnMessage = ({ text }) =>
 const MESSAGES = {
   user: ({ text }) => message("user", "Prompt", prose(text)),
   model: ({ text, calls = [], finish, spend: spent, model }) =>
-    message("model",
-      [model || "Model", FINISHES[finish] && tag(FINISHES[finish]), spent && muted(spend({ input_tokens: 0, output_tokens: 0, ...spent }))],
+    message(
+      "model",
+      [
+        model || "Model",
+        FINISHES[finish] && tag(FINISHES[finish]),
+        spent && muted(spend({ input_tokens: 0, output_tokens: 0, ...spent })),
+      ],
       text && prose(text),
-      calls.map((call) => h("div.call", null, h("code", null, call.name), log(call.arguments)))),
+      calls.map((call) => h("div.call", null, h("code", null, call.name), log(call.arguments))),
+    ),
   tools: ({ results }, reply) =>
     results.map(({ content, failed }, index) =>
-      message(failed ? "failed" : "tools", [failed ? "Failure of" : "Result of", h("code", null, reply?.calls?.[index]?.name)], log(content))),
+      message(failed ? "failed" : "tools", [
+        failed ? "Failure of" : "Result of",
+        h("code", null, reply?.calls?.[index]?.name),
+      ], log(content))
+    ),
 };

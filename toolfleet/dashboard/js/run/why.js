@@ -27,9 +27,12 @@ export function why(reasons) {
 function line([{ run, path, kind, message, command }, ...alike]) {
   return [
     h("span.pill", { "data-status": TONES[kind] ?? "waiting" }, words(kind)),
-    h("div", null,
+    h(
+      "div",
+      null,
       path ? h("a", { href: runLink(run, { step: path }) }, message) : message,
       alike.length > 0 && muted(` And ${count(alike.length)} more.`),
-      command && h("code", null, command)),
+      command && h("code", null, command),
+    ),
   ];
 }

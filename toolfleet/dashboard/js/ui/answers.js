@@ -13,7 +13,7 @@ const ANSWERS = {
   undo: [recordOutput, runAgain, giveUp],
 };
 
-/** Each is {verb, label, tone, open}. `subject()` shows what is being answered, and `gone` aborts when it has changed. */
+/** Each is {verb, label, tone, open}. `subject()` shows what is answered, and `gone` aborts once that has changed. */
 export function answersTo(reason, subject, gone) {
   return (ANSWERS[reason.kind] ?? []).map((make, index) => {
     const { verb, label, tone, run = reason.run, form, read } = make(reason);
@@ -58,7 +58,8 @@ function topUp({ command }) {
 }
 
 export function amountForm(units) {
-  const amount = (label, name, step) => units.includes(name) && field(label, h("input", { name, type: "number", min: 0, step }));
+  const amount = (label, name, step) =>
+    units.includes(name) && field(label, h("input", { name, type: "number", min: 0, step }));
   return {
     form: () => [amount("Tokens to add", "tokens", 1), amount("Dollars to add", "usd", "any")],
     read: ({ tokens = 0, usd = 0 }) => ({ tokens: Number(tokens), usd: Number(usd) }),
@@ -67,7 +68,8 @@ export function amountForm(units) {
 
 function recordOutput() {
   const output = schemaForm("Output", null);
-  const form = () => [h("p", null, "The effect did happen. The run goes on with this as the call's output."), output.view()];
+  const form =
+    () => [h("p", null, "The effect did happen. The run goes on with this as the call's output."), output.view()];
   return { verb: "resolve", label: "Record its output", form, read: () => ({ how: "output", output: output.read() }) };
 }
 

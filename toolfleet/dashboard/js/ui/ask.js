@@ -25,16 +25,22 @@ function Ask({ reason }, signal) {
   const detail = new Live(signal, runPath(reason.run, "step", { path: reason.path }), { fixed: true });
   const offer = ({ verb, label, tone, open }) => may(verb) && button(label, open, tone);
   return () =>
-    h("article.ask", { "data-status": ["doubt", "undo", "key"].includes(reason.kind) ? "in_doubt" : "waiting" },
-      h("header", null,
+    h(
+      "article.ask",
+      { "data-status": ["doubt", "undo", "key"].includes(reason.kind) ? "in_doubt" : "waiting" },
+      h(
+        "header",
+        null,
         h("span.pill", null, TITLES[reason.kind]),
         h("a", { href: runLink(reason.run, { step: reason.path }) }, reason.run, muted(" / "), reason.path),
         detail.value?.step.started_at && muted("began ", time(detail.value.step.started_at)),
-        reason.until && muted("times out ", time(reason.until))),
+        reason.until && muted("times out ", time(reason.until)),
+      ),
       loaded(detail, (step) => {
         const offers = answersTo(reason, () => subject(reason, step), signal).map(offer).filter(Boolean);
         return [subject(reason, step), offers.length > 0 && h("footer", null, offers)];
-      }));
+      }),
+    );
 }
 
 function subject({ kind, message }, { step, input }) {

@@ -31,7 +31,12 @@ export const card = (title, ...content) =>
   h("section.card", { "aria-label": title }, h("header", null, h("h2", null, title)), content);
 
 export const meter = (label, total, done, failed = 0) =>
-  h("span.meter", { role: "img", "aria-label": label, "--done": done / (total || 1), "--failed": failed / (total || 1) });
+  h("span.meter", {
+    role: "img",
+    "aria-label": label,
+    "--done": done / (total || 1),
+    "--failed": failed / (total || 1),
+  });
 
 /** Pairs of a name and what it is. Those with nothing to say are left out. */
 export function facts(pairs) {

@@ -47,12 +47,21 @@ function Dialog({ key, title, confirm, tone, body, send }) {
   }
 
   return () =>
-    h("dialog", { "aria-label": title, mounted: (node) => node.showModal(), onclose: forget },
-      h("form", { onsubmit, autocomplete: "off" },
+    h(
+      "dialog",
+      { "aria-label": title, mounted: (node) => node.showModal(), onclose: forget },
+      h(
+        "form",
+        { onsubmit, autocomplete: "off" },
         h("h2", null, title),
         h("div.dialog-body", null, body()),
         problem && notice("bad", problem),
-        h("footer", null,
+        h(
+          "footer",
+          null,
           button("Close", closeDialog),
-          h("button", { "data-tone": tone, "aria-disabled": String(isSending) }, confirm))));
+          h("button", { "data-tone": tone, "aria-disabled": String(isSending) }, confirm),
+        ),
+      ),
+    );
 }

@@ -37,7 +37,8 @@ export function schemaForm(label, schema) {
   const editor = () => h("textarea.code", { rows: 6, spellcheck: "false", value: text, oninput });
   const view = () => [
     text === null ? properties.map((each) => each.view()) : field(`${label} (JSON)`, editor()),
-    properties.length > 0 && h("div.switch", null, button(text === null ? "Edit as JSON" : "Edit as fields", switchEditor)),
+    properties.length > 0 &&
+    h("div.switch", null, button(text === null ? "Edit as JSON" : "Edit as fields", switchEditor)),
     problem && notice("bad", problem),
   ];
   return { view, read };
@@ -54,7 +55,9 @@ function property(name, schema, parent) {
     text: textOf(schema.default),
     set: (value) => (self.text = textOf(value)),
     read: () => (isString ? self.text : parseTyped(self.text, `"${name}"`)),
-    canHold: (value) => (isString ? typeof value === "string" && value !== "" : (choices?.includes(textOf(value)) ?? true)),
+    canHold: (
+      value,
+    ) => (isString ? typeof value === "string" && value !== "" : (choices?.includes(textOf(value)) ?? true)),
     view: () => field(schema.title ?? name, control(), hint(schema, required, choices)),
   };
 

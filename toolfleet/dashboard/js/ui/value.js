@@ -5,8 +5,9 @@ import { words } from "../core/format.js";
 import { pieces } from "../core/json.js";
 import { button, muted } from "./basics.js";
 
-const FIRST_CHARACTERS = 6000;
-const MOST_CHARACTERS = FIRST_CHARACTERS * 16;
+/** JSON takes an element for each token, and text only one in all. */
+const FIRST_CHARACTERS = { json: 6000, log: 24_000, prose: 24_000 };
+const MOST_GROWTH = 16;
 
 export const json = (value) => h(Excerpt, { value, format: "json" });
 
@@ -18,18 +19,23 @@ export const labelled = (label, ...content) => h("div.labelled", null, h("h3", n
 
 export function failure(error, where) {
   const traceback = error.traceback && h("details", null, h("summary", null, "Traceback"), log(error.traceback));
-  const title = h("strong", null, error.kind === "cancelled" ? "Cancelled" : ["Error", where, muted(` · ${words(error.kind)}`)]);
+  const title = h(
+    "strong",
+    null,
+    error.kind === "cancelled" ? "Cancelled" : ["Error", where, muted(` · ${words(error.kind)}`)],
+  );
   return h("div.notice", { "data-tone": "bad" }, title, prose(error.message), traceback);
 }
 
 function Excerpt() {
-  let most = FIRST_CHARACTERS;
+  let growth = 1;
   let drawn = {};
   return ({ value, format }) => {
+    const most = FIRST_CHARACTERS[format] * growth;
     if (drawn.value !== value || drawn.most !== most) drawn = { value, most, ...excerpt(value, format, most) };
     const rest = [
-      muted("Only the start is shown."),
-      most < MOST_CHARACTERS && button("Show more", () => (most *= 4)),
+      muted("Not all of it is shown."),
+      growth < MOST_GROWTH && button("Show more", () => (growth *= 4)),
       button("Download", () => download(value, format)),
     ];
     return h("div.value", { "data-format": format }, drawn.body, drawn.isCut && h("footer", null, rest));
@@ -39,13 +45,15 @@ function Excerpt() {
 function excerpt(value, format, most) {
   const shown = [];
   let room = most;
-  for (const [kind, text] of format === "json" ? pieces(value, most) : [["", value]]) {
+  let isCut = false;
+  for (const [kind, text] of format === "json" ? pieces(value, most / 4) : [["", value]]) {
     const part = text.slice(0, room);
     shown.push(kind ? h(`span.${kind}`, null, part) : part);
     room -= text.length;
+    isCut ||= room < 0 || kind === "cut";
     if (room < 0) break;
   }
-  return { body: h("pre", null, shown), isCut: room < 0 };
+  return { body: h("pre", null, shown), isCut };
 }
 
 function download(value, format) {
