@@ -26,7 +26,10 @@ def waits_through(fleet, client, outage):
         assert events.result() == fleet.operations.events(run.id)
 
 
-def test_waiting_rides_out_a_restart_of_redis(fleet, client):
+def test_waiting_rides_out_a_restart_of_redis(fleet, client, monkeypatch):
+    # Over Redis, only a pushed message can now end the wait.
+    monkeypatch.setattr("toolfleet.api.feeds._LOOK_ANYWAY_SECONDS", 3600)
+
     def restart():
         fleet.redis.kill()
         fleet.redis.start()

@@ -2,7 +2,10 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from contextvars import copy_context
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -10,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from toolfleet.api.calls import reads, starts
 from toolfleet.api.calls.base import T
+from toolfleet.api.threads import Threads
 from toolfleet.client.errors import StartUnconfirmedError
 from toolfleet.client.runs import AsyncRun
 from toolfleet.client.transport import Transport, insist
@@ -159,7 +163,7 @@ class AsyncClient:
         """Check a project and make it current, with these classes as further tools. Gives its workflows' ids."""
         from toolfleet.client import projects
 
-        bundle, root = await asyncio.to_thread(projects.build, Path(path), tools, profile, self._settings)
+        bundle, root = await _in_thread(lambda: projects.build(Path(path), tools, profile, self._settings))
         await self._transport.remember_project(bundle, root)
         return await insist(self._transport, starts.Deploy(bundle))
 
@@ -171,15 +175,21 @@ class AsyncClient:
         from toolfleet_language.project import project_root
 
         loop, path = asyncio.get_running_loop(), Path(project)
+        tries: list[Future[Json]] = []
 
         async def write(bundle: Bundle, workflow: str, input: Json) -> Json:
             await self._transport.remember_project(bundle, project_root(path))
             return await (await self._start(workflow, bundle, input, None, False, None)).result()
 
         def run_bundle(bundle: Bundle, workflow: str, input: Json) -> Json:
-            return asyncio.run_coroutine_threadsafe(write(bundle, workflow, input), loop).result()
+            tries.append(asyncio.run_coroutine_threadsafe(write(bundle, workflow, input), loop))
+            return tries[-1].result()
 
-        return await asyncio.to_thread(projects.generate, run_bundle, text, path, tools, profile, self._settings)
+        try:
+            return await _in_thread(lambda: projects.generate(run_bundle, text, path, tools, profile, self._settings))
+        finally:
+            for each in tries:  # If this was cancelled, the thread must not go on to ask for repairs.
+                each.cancel()
 
     async def close(self) -> None:
         """Runs are kept. In local mode they stand still until someone waits for them again."""
@@ -191,6 +201,11 @@ class AsyncClient:
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    with closing(Threads(1, "toolfleet-build")) as threads:
+        return await threads.run(copy_context().run, work)
 
 
 def _start_fields(workflow: str, mock: bool, scenario: str | None) -> dict[str, Any]:
