@@ -16,8 +16,8 @@ def freeze_at_placement(shop, proxy):
 
 def wake_and_let_finish(worker):
     """A worker ends only after what it has in hand, so by then it has done all that it would."""
-    worker.send_signal(signal.SIGCONT)
     worker.terminate()
+    worker.send_signal(signal.SIGCONT)
     assert worker.wait(60) == 0
 
 
@@ -30,6 +30,19 @@ def test_a_worker_frozen_during_a_call_overwrites_nothing_when_it_wakes(shop):
     recorded = shop.operations.step("A", "pay"), shop.operations.events("A")
     wake_and_let_finish(frozen)
     assert (shop.operations.step("A", "pay"), shop.operations.events("A")) == recorded
+
+
+def test_a_worker_that_wakes_with_a_result_and_no_lease_leaves_it_to_be_adopted(shop):
+    (frozen,) = shop.up()
+    container = shop.begin()
+    frozen.send_signal(signal.SIGSTOP)
+    shop.recorder.open()
+    until(lambda: shop.containers()[container] == "exited")
+    shop.reason("A", "adoption")
+    wake_and_let_finish(frozen)
+    assert shop.attempts() == []
+    shop.worker()
+    assert shop.charged_once().adopted
 
 
 def test_a_worker_frozen_between_recording_its_container_and_sending_does_not_start_late(shop, proxy):

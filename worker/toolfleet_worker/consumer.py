@@ -63,7 +63,7 @@ class FleetConsumer(Consumer):
 
     def _survives(self, receive: Callable[[], object]) -> bool:
         """kombu and Celery trust a message's layout, and end the process on any error in reading it."""
-        for_celery = (Empty, *self.connection_errors, *self.channel_errors)
+        for_celery: tuple[type[Exception], ...] = (Empty, *self.connection_errors, *self.channel_errors)
         try:
             receive()
         except for_celery:

@@ -45,18 +45,17 @@ class Job:
     start_by: float = field(default=0.0, init=False)
     """By `time.monotonic`, once it is placed."""
 
-    def place(self, engine: str, container: str) -> float:
-        """Record that the call is about to begin. Gives the seconds within which it may; none if it must not."""
+    def place(self, engine: str, container: str) -> bool:
+        """Record that the call is about to begin. It may only if this is true, and only until `start_by`."""
 
-        def attempt() -> float:
+        def attempt() -> bool:
             self.start_by, now = time.monotonic() + START_SECONDS, self.lease.store.connection.now()
             placed = self.lease.place(Placement(engine, container, now + START_SECONDS + self.node.step.timeout))
             # A worker that was frozen here must not begin late.
-            return max(0.0, self.start_by - time.monotonic()) if placed else 0.0
+            return placed and time.monotonic() < self.start_by
 
-        seconds = through_outages(attempt, self.give_up)
-        self.has_begun = seconds > 0
-        return seconds
+        self.has_begun = through_outages(attempt, self.give_up)
+        return self.has_begun
 
     def report(self, kind: str, text: str) -> None:
         with suppress(RedisUnavailableError):
