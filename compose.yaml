@@ -32,7 +32,7 @@ x-toolfleet: &toolfleet
     TOOLFLEET_LOG_FORMAT:
     TOOLFLEET_LOG_LEVEL:
 
-x-health: &health {interval: 15s, timeout: 20s, start_period: 60s}
+x-health: &health {interval: 30s, timeout: 30s, start_period: 60s}
 
 x-fetch: &fetch "import sys, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(sys.argv[1])"
 

@@ -44,7 +44,7 @@ services:
       - ${TOOLFLEET_ENGINE_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - ./secrets:/run/toolfleet-secrets:ro
     stop_grace_period: 45s
-    healthcheck: {test: [CMD, toolfleet, probe, worker], interval: 15s, timeout: 20s, start_period: 60s}
+    healthcheck: {test: [CMD, toolfleet, probe, worker], interval: 30s, timeout: 30s, start_period: 60s}
 
   # Tools with a host list reach the network through it, so their connections survive the loss of a worker.
   proxy:
@@ -57,4 +57,4 @@ services:
     read_only: true
     cap_drop: [ALL]
     cap_add: [DAC_OVERRIDE]
-    healthcheck: {test: [CMD, toolfleet, probe, proxy], interval: 15s, timeout: 20s, start_period: 60s}
+    healthcheck: {test: [CMD, toolfleet, probe, proxy], interval: 30s, timeout: 30s, start_period: 60s}

@@ -63,7 +63,7 @@ def _flower(operations: Operations) -> Any:
     options.read_only = True
     # It makes Flower ask for a login. Nobody has this one: `_Viewer` takes tokens instead.
     options.basic_auth = [secrets.token_hex(32)]
-    options.tasks_columns = "name,state,args,received,runtime,worker,exception"
+    options.tasks_columns = "name,state,args,exception,received,runtime,worker"
     options.purge_offline_workers = 3600
     url, loop = operations.store.connection.url, IOLoop.current()
     app = make_app(url)
