@@ -142,6 +142,8 @@ def _fault(reference: Reference, place: Place) -> str | None:
         if reference.forgiven:
             return None
         hint = f" {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+        if not hint and rest[:1] == ["output"] and "tasks" in place.names:
+            hint = f" For a task's result, write tasks.{name}.output."
         return no_such_name(name, sorted(place.names), "") + hint
     if not rest:
         return None
@@ -150,7 +152,8 @@ def _fault(reference: Reference, place: Place) -> str | None:
     if name == "tasks":
         fault = place.task_fault(rest[0], reference.forgiven)
         if not fault and rest[1:] and rest[1] not in _TASK_MEMBERS:
-            return no_such_name(rest[1], _TASK_MEMBERS, f"tasks.{rest[0]}")
+            task = f"tasks.{rest[0]}"
+            return f"{no_such_name(rest[1], _TASK_MEMBERS, task)} What it returned is under {task}.output."
         return fault
     if name in _MEMBERS and rest[0] not in _MEMBERS[name] and not reference.forgiven:
         return no_such_name(rest[0], _MEMBERS[name], name)

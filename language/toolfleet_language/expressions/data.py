@@ -78,6 +78,8 @@ def no_such_name(name: str, known: Iterable[str], path: str) -> str:
     hint = did_you_mean(name, names)
     if not path:
         return f'"{name}" is not defined here. There is: {listing or "nothing"}.{hint}'
+    if path == "input" and not names:
+        hint = " Give it with --input, or in a `with`."
     return f'{path} has no "{name}". It has: {listing or "nothing"}.{hint}'
 
 

@@ -36,6 +36,8 @@ class CodeReader:
 
     def read(self, node: Node, language: Language | None) -> Code:
         """The code that `execute` holds or names."""
+        if not node.text.strip():
+            raise node.refuse("there is no code here. Indent the lines below `execute: |` further than that key.")
         if named := CODE_PATH.fullmatch(node.text.strip()):
             return self.read_file(beside(node, named[1]), node, language)
         if re.fullmatch(r"[\w./\\-]+", node.text.strip()):

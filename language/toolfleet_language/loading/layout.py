@@ -35,7 +35,7 @@ class Layout:
 def main_file(path: Path) -> Path:
     """The project's file or the lone workflow's."""
     if not path.exists():
-        raise DefinitionError([Problem(str(path), "there is no such file or folder")])
+        raise DefinitionError([Problem(str(path), f"there is no such file or folder{_meant(path)}")])
     if not path.is_dir():
         return Path(os.path.abspath(path))  # noqa: PTH100
     found = next((path / name for name in PROJECT_FILES if (path / name).is_file()), None)
@@ -49,6 +49,15 @@ def main_file(path: Path) -> Path:
             ]
         )
     return main_file(found)
+
+
+def _meant(missing: Path) -> str:
+    """A workflow's id is often typed where its path belongs."""
+    if file := next((name for suffix in YAML_SUFFIXES if Path(name := f"{missing}{suffix}").is_file()), None):
+        return f". Did you mean {file}?"
+    if not missing.suffix and any(missing.with_name(name).is_file() for name in PROJECT_FILES):
+        return f". To run a workflow of a project, name the folder: {missing.parent} --workflow {missing.name}"
+    return ""
 
 
 def enclosing_project(file: Path) -> Path | None:
