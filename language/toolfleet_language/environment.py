@@ -72,7 +72,7 @@ class Environment(_Unlisted):
             expression, _, reason = str(error).partition("}}: ")
             only_names = isinstance(error, MissingNameError) and not any(each in reason for each in self.used_secrets)
             reason = (
-                reason
+                reason.partition(" It has: ")[0]  # The keys of a secret object are secret too.
                 if only_names
                 else "it fails on the values that it was given. They may be secret, and are not shown."
             )

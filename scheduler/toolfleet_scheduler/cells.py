@@ -45,10 +45,14 @@ status = _of_run("status")
 input_tokens = _of_run("input_tokens")
 output_tokens = _of_run("output_tokens")
 usd = _of_run("usd")
+traced = _of_run("traced")
+"""Set once a worker has sent the run's span."""
 spent_budget = _of_run("spent_budget")
 """The step whose budget last failed a turn, in this run or a child run."""
 undo_log = _of_run("undo")
 """A list: the steps with a compensation, as they finished."""
+journal = _of_run("journal")
+"""A list of what `logs` shows: the path and number of each attempt that printed or failed, and each child run."""
 audit = _of_run("audit")
 """A list: what people did to the run."""
 
@@ -68,6 +72,7 @@ covered_keys = _of_step("keys")
 
 attempt = _numbered("attempt")
 log = _numbered("log")
+budget_waiter = _numbered("waiter")
 items = _numbered("items")
 child_error = _numbered("error")
 entry = _numbered("entry")

@@ -50,6 +50,7 @@ class Ref(NamedTuple):
 class Fork(Value, frozen=True):
     source: str
     task: str
+    """The first that is not kept; empty to keep all that has a result."""
 
 
 class RunSpec(Value, frozen=True):
@@ -142,6 +143,8 @@ class Sequence(Value, frozen=True, tag="sequence"):
     reached: int = -1
     visits: dict[str, int] = {}
     """Only of tasks visited more than once, so that a long list keeps a small record."""
+    lap: int = 0
+    """How many jumps back there have been."""
     last: str | None = None
     error: Failure | None = None
 
@@ -167,6 +170,9 @@ class Join(Value, frozen=True, tag="join"):
     chunk: int = 1
     """In a collection, how many items are stored together."""
     digest: str = ""
+    bound: int | None = None
+    """When an outcome that timing decided is worked out again: how many children had started, and who had won."""
+    favourite: str | None = None
 
 
 class Loop(Value, frozen=True, tag="loop"):
@@ -179,6 +185,8 @@ class CallState(Value, frozen=True, tag="call"):
     """What the tool sees as `ctx.idempotency_key`."""
     record: str | None = None
     """The name of its idempotency record, if it declares a key."""
+    recorded_at: float = 0.0
+    """Tells the result that it made or took from any later one under that key."""
     mock_index: int = 0
     doubt: Failure | None = None
     doubt_is_free: bool = False
@@ -201,6 +209,8 @@ class Talk(Value, frozen=True, tag="talk"):
     script: tuple[int, ...] = ()
     """The scripted turns that remain of this conversation."""
     memory: str | None = None
+    digest: str = ""
+    """Of what it was asked."""
 
 
 class TurnState(Value, frozen=True, tag="turn"):
@@ -214,7 +224,12 @@ class TurnState(Value, frozen=True, tag="turn"):
     needs_full_reservation: bool = False
 
 
-State: TypeAlias = Sequence | Undoing | Join | Loop | CallState | Talk | TurnState
+class Asked(Value, frozen=True, tag="asked"):
+    digest: str
+    """Of the prompt that a person saw."""
+
+
+State: TypeAlias = Asked | Sequence | Undoing | Join | Loop | CallState | Talk | TurnState
 
 
 class Step(Value, frozen=True):
@@ -259,6 +274,16 @@ class Step(Value, frozen=True):
     """It has run before, so its children may have records."""
     sealed: bool = False
     """Its earlier outcome was accepted, so the failures beneath it stand too."""
+    standing: Failure | None = None
+    """The failure that it had before and keeps, since the workflow went on from it."""
+    lap: int = 0
+    """Its parent's, when it was visited."""
+    acted: bool = False
+    """A call beneath it has really run."""
+    borrowed: bool = False
+    """A call beneath it took the result of another with the same key."""
+    undo_round: int = 0
+    """The try of its run in which its compensation was last begun."""
     parent_era: str = ""
     redone: int = 0
     reused: Reuse | None = None
@@ -353,7 +378,9 @@ class Ledger(Value, frozen=True):
     spent: Amount = Amount()
     reserved: Amount = Amount()
     holders: int = 0
-    waiters: tuple[tuple[Ref, Amount], ...] = ()
+    woken: int = 0
+    queued: int = 0
+    """The turns that wait have cells of their own, numbered from `woken` up to this."""
 
 
 class Mailbox(Value, frozen=True):

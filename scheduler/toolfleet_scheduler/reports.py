@@ -34,7 +34,7 @@ from toolfleet_scheduler.views import (
     Usage,
 )
 
-_PAGE = 1000
+_PAGE = 100
 _ATTEMPTS_SHOWN = 10
 _USAGE = (cells.input_tokens, cells.output_tokens, cells.usd)
 
@@ -205,20 +205,22 @@ def _attempts(node: Node) -> list[AttemptView]:
 
 
 def logs(store: Store, run: str) -> Iterator[LogView]:
-    """What each attempt printed or failed with, child runs included."""
-    store.view().spec(run)
-    for offset in range(0, store.connection.call("LLEN", keys.steps(run)), _PAGE):
+    """What each attempt printed or failed with, in the order that they ended, child runs included."""
+    draft, journal = store.view(), cells.journal(run)
+    draft.spec(run)
+    numbers = range(1, int(draft.peek(journal) or 0) + 1)
+    for first in range(0, len(numbers), _PAGE):
         draft = store.view()
-        refs = [Ref(run, path) for path in store.connection.call("LRANGE", keys.steps(run), offset, offset + _PAGE - 1)]
-        draft.peek_all(map(cells.step, refs))
-        nodes = [Node(draft, ref) for ref in refs]
-        draft.peek_all(cell for node in nodes for cell in _attempt_cells(node))
-        for node in nodes:
-            for attempt in _attempts(node):
-                if attempt.log or attempt.error:
-                    yield LogView(*node.ref, attempt.number, attempt.log, attempt.error)
-            if node.step.child_run is not None:
-                yield from logs(store, node.step.child_run)
+        texts = draft.peek_all(cells.element(journal, number) for number in numbers[first : first + _PAGE])
+        entries = [decode(text, tuple[str, int | None]) for text in texts if text]
+        draft.peek_all(of(Ref(run, path), n) for path, n in entries if n for of in (cells.attempt, cells.log))
+        for name, number in entries:
+            if number is None:
+                yield from logs(store, name)
+            elif attempt := draft.load(cells.attempt(Ref(run, name), number), Attempt):
+                yield LogView(
+                    run, name, number, draft.peek(cells.log(Ref(run, name), number)) or "", _error(attempt.error)
+                )
 
 
 def events(store: Store, run: str, after: int, limit: int) -> list[RunEvent]:

@@ -182,3 +182,14 @@ def test_a_reservation_that_is_never_settled_counts_as_spent(rig):
     rig.only()
     rig.skip(60)
     assert rig.claim_all() == [] and rig.reason(run).kind == "budget"
+
+
+def test_a_budgets_record_stays_small_however_many_turns_wait_for_it(rig):
+    many = "{type: collection, items: '{{ range(300) | list }}', max_workers: 300, task: {agent: a, prompt: Hi}}"
+    run = rig.launch(f"budget: {{tokens: 1000}}\nagents: [{{id: a, model: {MAIN}}}]\ntasks: [{many}]")
+    rig.skip(0)
+    assert rig.redis.hstrlen(f"tf:run:{run}", "ledger:") < 500
+    while turns := rig.claim_all():
+        for turn in turns:
+            turn.reply("Hi.", spend=Spend(1, 1))
+    assert len(rig.result(run)) == 300

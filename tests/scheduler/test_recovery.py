@@ -2,9 +2,12 @@ import pytest
 
 from tests.scheduler.rig import LEASE
 from toolfleet_language.errors import UnavailableError
+from toolfleet_scheduler.codec import encode
 from toolfleet_scheduler.planner.draft import Rules
 from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import FORMAT_VERSION, Store
+from toolfleet_worker.options import WorkerOptions
+from toolfleet_worker.performer import Performer
 
 PLAIN = "tools: [{id: t, execute: CODE}]\ntasks: [{id: a, tool: t, retry: {attempts: 1}}]"
 KEYED = PLAIN.replace("CODE", "CODE, idempotency_key: k")
@@ -89,3 +92,43 @@ def test_a_fault_in_the_planner_fails_the_step_with_a_reason(rig, monkeypatch):
     monkeypatch.setattr("toolfleet_scheduler.planner.steps.wait.WaitStep.handle", lambda *_: 1 / 0)
     rig.skip(3601)
     assert rig.error(run).kind == "internal"
+
+
+def test_an_adopter_whose_engine_is_away_leaves_the_call_to_be_adopted(rig, tmp_path, monkeypatch):
+    class NoEngine:
+        def get(self):
+            raise UnavailableError("The engine is away.")
+
+    monkeypatch.setattr("toolfleet_worker.performer._POSTPONE_SECONDS", 0)
+    rig.launch(KEYED)
+    (lost := rig.only()).place("e1")
+    lost.lease.hand_over()
+    Performer(rig.store, "w", WorkerOptions(tmp_path, tmp_path, lambda _: {}), NoEngine()).perform(*rig.messages())
+    rig.only().fail("postponed")
+    assert (rig.redis.llen("engine.e1"), rig.redis.llen("celery.sandbox")) == (1, 0)
+
+
+def test_a_late_planner_of_an_empty_inbox_does_not_swallow_the_next_children(rig, monkeypatch):
+    run = rig.launch(
+        "tools: [{id: t, execute: CODE}]\ntasks: [{id: c, type: collection, items: [1, 2], task: {tool: t}}]"
+    )
+    attempts, commit = rig.claim_all(), rig.store._commit
+
+    def after_both_have_ended(*arguments):
+        monkeypatch.setattr(rig.store, "_commit", commit)
+        monkeypatch.setattr(rig.store, "follow", lambda continuations: None)
+        for attempt in attempts:
+            attempt.succeed(1)
+        monkeypatch.undo()
+        return commit(*arguments)
+
+    monkeypatch.setattr(rig.store, "_commit", after_both_have_ended)
+    rig.store.fire([encode((run, "c", "drain", ""))], "continuations")
+    rig.skip(5)
+    assert rig.result(run) == [1, 1]
+
+
+def test_planning_an_event_that_is_used_up_harms_nothing(rig):
+    run = rig.launch(PLAIN)
+    rig.store.fire([encode((run, "", "undo", ""))], "continuations")
+    assert rig.echo_all() == ["a"] and rig.status(run) == "succeeded"

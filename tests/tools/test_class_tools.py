@@ -1,15 +1,15 @@
 import pytest
 from msgspec.structs import replace
-from toolfleet_language.project import load_project
 
 from toolfleet_language.definitions.tools import Binding, Code, Tool
 from toolfleet_language.errors import InvalidError
+from toolfleet_language.project import load_project
 from toolfleet_tools.preparer import ProjectPreparer
 
 SOURCE = '''
 import datetime
 from pydantic import BaseModel, Field, field_validator
-from toolfleet import ResourceHandle, ScriptTool
+from toolfleet import Client, ResourceHandle, ScriptTool
 
 class In(BaseModel):
     day: datetime.date

@@ -6,6 +6,7 @@ import typer
 
 from toolfleet.cli import common
 from toolfleet.cli.common import RunArgument
+from toolfleet.identity import user_name
 from toolfleet_language.errors import InvalidError
 
 app = typer.Typer()
@@ -22,7 +23,7 @@ def approve(
     """Approve a task or a tool call."""
     with common.acting_on(run, "Approved.") as session:
         value = common.read_json(output, "--output", session.settings)
-        session.operations.approve(run, common.user_name(), step, value)
+        session.operations.approve(run, user_name(), step, value)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -33,7 +34,7 @@ def reject(
 ) -> None:
     """Reject a task, a tool call or a question."""
     with common.acting_on(run, "Rejected.") as session:
-        session.operations.reject(run, common.user_name(), step, reason)
+        session.operations.reject(run, user_name(), step, reason)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -42,7 +43,7 @@ def answer(
 ) -> None:
     """Answer an agent's question."""
     with common.acting_on(run, "Answered.") as session:
-        session.operations.answer(run, text, common.user_name(), step)
+        session.operations.answer(run, text, user_name(), step)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -59,7 +60,7 @@ def resolve(
     how: Literal["output", "retry", "fail"] = "retry" if retry else "fail" if fail else "output"
     with common.acting_on(run, "Resolved.") as session:
         value = common.read_json(output, "--output", session.settings)
-        session.operations.resolve(run, how, common.user_name(), step, value)
+        session.operations.resolve(run, how, user_name(), step, value)
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -71,4 +72,4 @@ def top_up(
 ) -> None:
     """Raise a budget that is spent."""
     with common.acting_on(run, "Raised the budget.") as session:
-        session.operations.top_up(run, common.user_name(), tokens, usd, step)
+        session.operations.top_up(run, user_name(), tokens, usd, step)

@@ -3,7 +3,7 @@
 import sys
 import termios
 
-from toolfleet.cli.common import user_name
+from toolfleet.identity import user_name
 from toolfleet.terminal.text import say
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.values import from_json, to_json

@@ -1,7 +1,5 @@
 """What commands share: options, sessions, building a project, and printing JSON."""
 
-import getpass
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,7 +50,8 @@ def open_session_of(thing: str) -> "Session":
     if not session.has_state:
         raise InvalidError(
             f"There is no {thing}: nothing has been run or deployed in this folder. "
-            "Go to the folder where it was, or set TOOLFLEET_REDIS_URL to use a fleet."
+            "Use `toolfleet run PATH` or `toolfleet deploy PATH` first, go to the folder where you did, "
+            "or set TOOLFLEET_REDIS_URL to use a fleet."
         )
     return session
 
@@ -103,11 +102,3 @@ def print_json(value: object) -> None:
         data = safe_json(msgspec.json.format(data).decode()).encode()
     sys.stdout.buffer.write(data + b"\n")
     sys.stdout.buffer.flush()
-
-
-def user_name() -> str:
-    """Who is recorded as having acted."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user often has no name.
-        return f"uid {os.getuid()}"

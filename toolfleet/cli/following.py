@@ -10,7 +10,8 @@ from typing import Protocol
 import typer
 
 from toolfleet.cli import asking
-from toolfleet.cli.common import FAILED, INTERRUPTED, NEEDS_PERSON, print_json, user_name
+from toolfleet.cli.common import FAILED, INTERRUPTED, NEEDS_PERSON, print_json
+from toolfleet.identity import user_name
 from toolfleet.session import Session
 from toolfleet.terminal.observer import Observer, Picture
 from toolfleet.terminal.plain import PlainDisplay
@@ -187,7 +188,10 @@ def exit_if_failed(view: RunView) -> None:
     if view.status != "succeeded":
         say(failure_text(view))
         if view.status == "failed" and view.parent is None:
-            say(f"To go on from the failed steps:\n  {command('retry', view.id, '--wait')}")
+            say(f"To go on from the failed steps, with the same definition:\n  {command('retry', view.id, '--wait')}")
+            if view.error and view.error.task:
+                fork = command("fork", view.id, "PATH", "--from", view.error.task, "--wait")
+                say(f"After changing a file:\n  {fork}")
         raise typer.Exit(FAILED)
 
 

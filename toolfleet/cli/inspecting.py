@@ -78,7 +78,7 @@ def logs(run: RunArgument, as_json: JsonOption = False) -> None:
     for entry in found:
         step = entry.path if entry.run == run else f"{entry.run}/{entry.path}"
         label = step if entry.attempt == 1 else f"{step} (attempt {entry.attempt})"
-        text = "\n".join(filter(None, (entry.log.removesuffix("\n"), entry.error and error_text(entry.error))))
+        text = "\n".join(filter(None, (entry.log.removesuffix("\n"), error_text(entry.error) if entry.error else "")))
         print("\n".join(f"{safe(label)} | {line}" for line in safe(text).split("\n")))
     if not found:
         say(f'No step of run "{run}" has printed anything.')

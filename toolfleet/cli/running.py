@@ -1,5 +1,6 @@
 """Commands that start a run or wait for one."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -28,7 +29,7 @@ _PANEL = "Run"
 
 @app.command(rich_help_panel=_PANEL)
 def run(
-    path: PathArgument,
+    path: PathArgument = Path(),
     workflow: Annotated[str | None, typer.Option(metavar="ID", help="Which workflow, if there are several.")] = None,
     input: InputOption = None,
     id: IdOption = None,

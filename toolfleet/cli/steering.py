@@ -7,6 +7,7 @@ import typer
 
 from toolfleet.cli import common
 from toolfleet.cli.common import IdOption, RunArgument, WaitOption
+from toolfleet.identity import user_name
 from toolfleet.terminal.text import command, say
 
 app = typer.Typer()
@@ -17,14 +18,14 @@ _PANEL = "Steer"
 def cancel(run: RunArgument) -> None:
     """Stop a run and its child runs, then run its compensations."""
     with common.acting_on(run, f'Cancelled run "{run}".') as session:
-        session.operations.cancel(run, common.user_name())
+        session.operations.cancel(run, user_name())
 
 
 @app.command(rich_help_panel=_PANEL)
 def pause(run: RunArgument) -> None:
     """Let a run begin no more steps. Those under way finish."""
     with common.open_run(run) as session:
-        session.operations.pause(run, common.user_name())
+        session.operations.pause(run, user_name())
     say(f'Paused run "{run}". To resume it:\n  {command("resume", run)}')
 
 
@@ -32,14 +33,14 @@ def pause(run: RunArgument) -> None:
 def resume(run: RunArgument, wait: WaitOption = False) -> None:
     """Go on with a paused run."""
     with common.acting_on(run, f'Resumed run "{run}".', wait=wait) as session:
-        session.operations.resume(run, common.user_name())
+        session.operations.resume(run, user_name())
 
 
 @app.command(rich_help_panel=_PANEL)
 def retry(run: RunArgument, wait: WaitOption = False) -> None:
     """Continue a failed or cancelled run from its failed steps."""
     with common.acting_on(run, f'Retrying run "{run}".', wait=wait) as session:
-        session.operations.retry(run, common.user_name())
+        session.operations.retry(run, user_name())
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -63,7 +64,7 @@ def fork(
             profile = session.operations.run(run).profile
             bundle = common.build_bundle(path, session.settings, None if profile == "default" else profile)
             session.remember_project(bundle, project_root(path))
-        forked = session.operations.fork(run, task, common.user_name(), id, bundle)
+        forked = session.operations.fork(run, task, user_name(), id, bundle)
         if wait:
             say(f'Started run "{forked}".')
         else:
@@ -80,4 +81,4 @@ def signal(
     """Send a signal to a run. It is kept until a wait takes it."""
     with common.acting_on(run, f'Sent the signal "{name}" to run "{run}".') as session:
         value = common.read_json(payload, "--payload", session.settings)
-        session.operations.signal(run, name, common.user_name(), value)
+        session.operations.signal(run, name, user_name(), value)

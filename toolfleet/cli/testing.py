@@ -21,8 +21,8 @@ from toolfleet.cli.common import (
     open_run,
     open_session,
     read_json,
-    user_name,
 )
+from toolfleet.identity import user_name
 from toolfleet.terminal.text import command, indented, safe, safe_json, say
 from toolfleet_language.errors import InvalidError
 

@@ -1,8 +1,6 @@
 """Straight to Redis: a fleet's, or local mode's."""
 
 import asyncio
-import getpass
-import os
 import weakref
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import ExitStack, aclosing, closing
@@ -15,6 +13,7 @@ from toolfleet.api.calls.base import Call, Caller, T
 from toolfleet.api.calls.streams import Stream
 from toolfleet.api.feeds import Feeds
 from toolfleet.api.threads import Threads
+from toolfleet.identity import user_name
 from toolfleet.session import Session
 from toolfleet.settings import Settings
 from toolfleet_language.definitions.bundle import Bundle
@@ -31,7 +30,7 @@ _SERVE_EVERY_SECONDS = 1.5
 
 class Direct:
     def __init__(self, settings: Settings) -> None:
-        self._caller = Caller(_user_name(), "admin")
+        self._caller = Caller(user_name(), "admin")
         self._closing = ExitStack()
         self._session = self._closing.enter_context(Session(settings))
         self._threads = self._closing.enter_context(closing(Threads(_THREADS, "toolfleet-client")))
@@ -93,10 +92,3 @@ def _as_if_sent(call: Call[T]) -> Call[T]:
         return msgspec.json.decode(to_json(call), type=type(call))
     except msgspec.ValidationError as error:
         raise InvalidError(f"{error}.") from None
-
-
-def _user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user often has no name.
-        return f"uid {os.getuid()}"

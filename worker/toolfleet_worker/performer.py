@@ -106,6 +106,7 @@ class Performer:
             return job.failed("invalid" if job.has_begun else "permanent", kind, message)
         except UnavailableError as error:
             if job.has_begun:
+                self.give_up.wait(_POSTPONE_SECONDS)  # This very worker may be the next to get it.
                 raise HandedOver from error
             return Outcome("postponed", failure=job.failure("unavailable", str(error)), retry_after=_POSTPONE_SECONDS)
         except Exception as error:
@@ -117,6 +118,7 @@ class Performer:
     def _dispatch(self, job: Job) -> Outcome:
         node, step = job.node, job.node.step
         if placement := node.draft.load(cells.placement(node.ref), Placement):
+            job.has_begun = True  # First of all: no failure from here on may be taken to mean that it never ran.
             return self._tools.adopt(job, callee_of(node), placement)
         if step.stopping is not None or node.is_paused:
             return Outcome("postponed")

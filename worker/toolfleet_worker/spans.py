@@ -84,19 +84,15 @@ class Spans:
             )
         if span.is_recording():
             with suppress(UnavailableError):
-                if not draft.peek(_traced(spec.id)) and self._store.transact(partial(_mark_traced, spec.id)):
+                if not draft.peek(cells.traced(spec.id)) and self._store.transact(partial(_mark_traced, spec.id)):
                     span.end(_time(max(draft.now, spec.created_at)))
         return set_span_in_context(span)
 
 
-def _traced(run: str) -> cells.Cell:
-    return cells.Cell(cells.run_table(run), "traced")
-
-
 def _mark_traced(run: str, draft: Draft) -> bool:
-    if draft.read(_traced(run)) or not draft.read(cells.spec(run)):
+    if draft.read(cells.traced(run)) or not draft.read(cells.spec(run)):
         return False
-    draft.write(_traced(run), "1")
+    draft.write(cells.traced(run), "1")
     return True
 
 

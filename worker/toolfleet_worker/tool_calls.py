@@ -104,7 +104,6 @@ class ToolCalls:
 
     def adopt(self, job: Job, callee: Callee, placement: Placement) -> Outcome:
         sandbox, node = self._sandboxes.get(), job.node
-        job.has_begun = True
         if sandbox.engine != placement.engine:
             return job.failed("lost", "lost", "Its worker was lost, and its container is out of this worker's reach.")
         job.container = container = sandbox.adopt(placement.container, placement.deadline - node.draft.now)

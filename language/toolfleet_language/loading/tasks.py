@@ -56,6 +56,9 @@ class TaskBuilder:
             # What configures the task's own tool is not meant for the one that undoes it.
             handed = inherited if kind == "basic" else _handed_down(fields, inherited)
             keys["compensate"] = self.build(fields["compensate"], handed)
+            for inner in all_tasks([fields["compensate"]]):
+                if "compensate" in inner:
+                    inner.at("compensate").complain("a compensation is never itself compensated. Remove this.")
 
         try:
             return self._makers[kind](fields, keys)
@@ -93,6 +96,8 @@ class TaskBuilder:
             keys["with_"] = {} if keys.get("with_") is None else keys["with_"]
             return kinds.ToolTask(**keys, tool=name)
         if kind == "workflow":
+            for extra in fields.nodes.keys() & {"queue", "config", "env"}:
+                fields.at(extra).complain(f"`{extra}` does not reach a child run. Set it there, or pass it in `with`.")
             return kinds.WorkflowTask(**keys, workflow=self._reach.workflow(name, fields.at(key)))
         agent = (
             self._reach.agent(name, fields.at(key)) if kind == "agent" else self._reach.prompt_agent(keys["id"], fields)

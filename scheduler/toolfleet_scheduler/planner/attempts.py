@@ -50,6 +50,12 @@ class Attempted(Behaviour):
 
     def conclude(self, node: Node, outcome: Outcome) -> None:
         """The attempt that was claimed has ended."""
+        if outcome.verdict == "postponed" and node.draft.peek(cells.lost_claim(node.ref)) is not None:
+            # Only its adoption was put off. The call itself may have begun, and must not be sent again.
+            node.draft.write(cells.claim(node.ref), None)
+            node.draft.changes.released.append(node.ref)
+            self._recover(node)
+            return
         _close_attempt(node, outcome)
         self.closed(node, outcome)
         if outcome.verdict == "postponed":
@@ -191,4 +197,6 @@ def _close_attempt(node: Node, outcome: Outcome) -> None:
     draft.save(cells.attempt(ref, number), attempt)
     if outcome.log:
         draft.write(cells.log(ref, number), outcome.log)
+    if outcome.log or outcome.failure:
+        draft.changes.appends.append((cells.journal(ref.run), encode((ref.path, number))))
     node.update(status="running", tries=number)

@@ -14,6 +14,10 @@ class Behaviour:
     def begin(self, node: Node) -> None:
         raise NotImplementedError
 
+    def result_holds(self, node: Node) -> bool:
+        """Whether the result of an earlier try still stands, in a retry or a fork."""
+        return True
+
     def child_ended(self, node: Node, child: Node) -> None:
         """By default, a step with one child ends as that child does."""
         if child.step.error is None:

@@ -5,11 +5,13 @@ from msgspec.structs import replace
 from toolfleet_language.definitions.agents import Model
 from toolfleet_language.definitions.common import Budget
 from toolfleet_scheduler import cells
+from toolfleet_scheduler.codec import decode
 from toolfleet_scheduler.planner.draft import Draft
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.records import Amount, Ledger, Ref
 
 _SHORTEST_REPLY = 64
+_MOST_WOKEN = 16
 
 
 def open_ledger(node: Node, budget: Budget | None) -> None:
@@ -65,8 +67,8 @@ def reserve(draft: Draft, ledgers: dict[Ref, Ledger], amount: Amount) -> None:
 
 
 def wait_on(node: Node, ref: Ref, ledger: Ledger, amount: Amount) -> None:
-    others = tuple(waiter for waiter in ledger.waiters if waiter[0] != node.ref)
-    node.draft.save(cells.ledger(ref), replace(ledger, waiters=(*others, (node.ref, amount))))
+    node.draft.save(cells.budget_waiter(ref, ledger.queued), (node.ref, amount))
+    node.draft.save(cells.ledger(ref), replace(ledger, queued=ledger.queued + 1))
 
 
 def settle(node: Node, reserved: Amount, spent: Amount) -> None:
@@ -84,14 +86,16 @@ def top_up(draft: Draft, ref: Ref, ledger: Ledger, amount: Amount) -> None:
 
 def _wake(draft: Draft, ref: Ref, ledger: Ledger, *, everyone: bool = False) -> None:
     """With no turn in flight nothing else would wake the waiters, so then all of them look again."""
-    claimed, woken = Amount(), 0
-    for waiter, amount in ledger.waiters:
-        claimed = _add(claimed, amount)
-        if ledger.holders and not everyone and not fits(ledger, claimed):
+    everyone, claimed, woken = everyone or not ledger.holders, Amount(), ledger.woken
+    numbers = range(woken, ledger.queued if everyone else min(ledger.queued, woken + _MOST_WOKEN))
+    for text in draft.peek_all(cells.budget_waiter(ref, number) for number in numbers):
+        waiter, amount = decode(text or "", tuple[Ref, Amount])
+        if not (everyone or fits(ledger, claimed := _add(claimed, amount))):
             break
+        draft.write(cells.budget_waiter(ref, woken), None)
         draft.then(waiter, "reconsider")
         woken += 1
-    draft.save(cells.ledger(ref), replace(ledger, waiters=ledger.waiters[woken:]))
+    draft.save(cells.ledger(ref), replace(ledger, woken=woken))
 
 
 def describe(ledger: Ledger) -> str:

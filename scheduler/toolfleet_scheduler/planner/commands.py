@@ -37,8 +37,7 @@ def cancel(draft: Draft, run: str, by: str) -> None:
     if root_of(draft, run).step.status == "cancelled":
         return
     root = _live_root(draft, run, "cancel")
-    if draft.read(cells.paused(run)):  # Its compensations must be able to run.
-        _unpause(root)
+    runs.unpause(draft, run)  # Its compensations must be able to run.
     note(draft, run, "cancel", by)
     behaviour_of(root).abort(root, Failure("cancelled", f"Cancelled by {by}."))
 
@@ -50,20 +49,9 @@ def pause(draft: Draft, run: str, by: str) -> None:
 
 
 def resume(draft: Draft, run: str, by: str) -> None:
-    root = _live_root(draft, run, "resume")
-    if draft.read(cells.paused(run)):
-        _unpause(root)
+    _live_root(draft, run, "resume")
+    if runs.unpause(draft, run):
         note(draft, run, "resume", by)
-
-
-def _unpause(root: Node) -> None:
-    root.draft.write(cells.paused(root.ref.run), None)
-    _nudge_all(root)
-
-
-def _nudge_all(root: Node) -> None:
-    # Deferred, so that it sees every step that was parked before this commit; dated, so that it is never merged.
-    root.draft.defer(root.ref, "resume", str(root.draft.now))
 
 
 def move_to_lane(draft: Draft, run: str, lane: str | None) -> None:
@@ -71,7 +59,7 @@ def move_to_lane(draft: Draft, run: str, lane: str | None) -> None:
     top = draft.spec(run).top
     if draft.read(cells.lane(top)) != lane:
         draft.write(cells.lane(top), lane)
-        _nudge_all(Node(draft, Ref(top)))
+        runs.nudge_all(draft, top)
 
 
 def retry(draft: Draft, run: str, by: str) -> None:

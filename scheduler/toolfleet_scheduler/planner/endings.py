@@ -11,7 +11,7 @@ from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner import gates, outputs
 from toolfleet_scheduler.planner.node import Node, within_limit
 from toolfleet_scheduler.planner.scope import UNDO, task_scope
-from toolfleet_scheduler.records import Blocker, Failure, StepStatus
+from toolfleet_scheduler.records import CANCELLED, Blocker, Failure, StepStatus
 
 SET_PER_CALL = frozenset({"tool", "agent"})
 """The kinds of step whose task's `retry` and `timeout` hold for each call or turn, not for the whole."""
@@ -24,9 +24,13 @@ def succeed_with(node: Node, value: Json) -> None:
 def succeed(node: Node, result: str) -> None:
     """`result` is in the stored form of `outputs`."""
     draft, task, step = node.draft, node.task, node.step
+    if step.standing is not None:
+        fail(node, step.standing)
+        return
     if not step.performed:
         node.update(performed=True)
-        if task is not None and task.compensate is not None and step.reused is None:
+        is_anothers = step.reused is not None or (step.borrowed and not step.acted)
+        if task is not None and task.compensate is not None and not is_anothers:
             draft.changes.appends.append((cells.undo_log(node.ref.run), node.ref.path))
     output = result
     if task is not None and task.outputs is not None and step.kind != "aggregate":
@@ -48,13 +52,16 @@ def fail(node: Node, failure: Failure) -> None:
     if step.stopping is not None and step.stopping.kind == "cancelled":
         end(node, "cancelled", replace(step.stopping, task=node.task_name))
         return
+    if step.standing is not None:
+        end(node, "cancelled" if step.standing.message == CANCELLED.message else "failed", step.standing)
+        return
     failure = step.stopping or failure
     retry = task.retry if task is not None and step.kind not in SET_PER_CALL and not step.sealed else None
     if retry is not None and step.failures + 1 < retry.attempts:
         _put_down(node)
         node.update(error=failure, failures=step.failures + 1, stopping=None, replay=True)
         wait_to_retry(node, "restart", backoff(node, retry), failure)
-    elif node.ref.segment == UNDO:
+    elif node.ref.segment == UNDO and not (task and task.continue_on_error):
         _put_down(node)
         node.update(status="in_doubt", error=failure, stopping=None, blocker=Blocker("undo", failure.message))
     else:

@@ -73,19 +73,24 @@ def _begin(node: Node, _: str = "") -> None:
         _enter(node)
 
 
-def _enter(node: Node, _: str = "") -> None:
+def _restart(node: Node, _: str) -> None:
+    node.update(status="pending", blocker=None)
+    _begin(node)
+
+
+def _enter(node: Node) -> None:
     step, task, behaviour = node.step, node.task, behaviour_of(node)
     node.proceed()
     if task is not None and task.with_ is not None and step.kind not in TAKES_INPUT:
         node.set_input(given_input(node))
-    if step.kind in KEEPS_RESULT and step.performed:
+    if step.kind in KEEPS_RESULT and step.performed and behaviour.result_holds(node):
         endings.succeed(node, node.draft.peek(cells.result(node.ref)) or "null")
-    elif step.kind in KEEPS_RESULT and step.sealed and step.error is not None:
-        endings.end(node, "failed", step.error)
+    elif step.standing is not None and (step.kind in KEEPS_RESULT or not step.replay):
+        endings.fail(node, step.standing)
     else:
         if step.error is not None:
             node.update(error=None)
-        if seconds := _time_allowed(node):
+        if step.standing is None and (seconds := _time_allowed(node)):
             node.set_timer("timeout", node.draft.now + seconds)
         behaviour.begin(node)
 
@@ -106,7 +111,13 @@ def _time_out(node: Node, _: str) -> None:
 def _child_ended(node: Node, segment: str) -> None:
     child = node.child(segment)
     node.draft.rely_on(child.ref)
-    node.update(open=node.step.open - 1)
+    step, heard = node.step, child.step
+    is_call = heard.kind == "tool" and heard.performed
+    node.update(
+        open=step.open - 1,
+        acted=step.acted or heard.acted or (is_call and heard.reused is None),
+        borrowed=step.borrowed or heard.borrowed or (is_call and heard.reused is not None),
+    )
     behaviour_of(node).child_ended(node, child)
 
 
@@ -156,7 +167,10 @@ def _nudge(node: Node, detail: str) -> None:
     step = node.step
     if step.blocker is not None and step.blocker.kind == "paused":
         node.update(blocker=None)
-        node.draft.then(node.ref, "begin" if step.status == "pending" else "admit")
+        if step.status == "pending":
+            _begin(node)
+        else:
+            behaviour_of(node).handle(node, "admit", "")
     elif step.status == "queued":
         attempts.follow_lane(node)
     elif step.child_run is not None:
@@ -169,7 +183,7 @@ def _break(node: Node, message: str) -> None:
 
 _GENERAL: dict[str, Callable[[Node, str], None]] = {
     "begin": _begin,
-    "restart": _enter,
+    "restart": _restart,
     "timeout": _time_out,
     "child_ended": _child_ended,
     "granted": _granted,

@@ -12,7 +12,8 @@ from toolfleet_scheduler.codec import decode, encode
 from toolfleet_scheduler.planner.changes import FLEET, Event
 from toolfleet_scheduler.planner.draft import Draft
 from toolfleet_scheduler.planner.node import Node, fingerprint
-from toolfleet_scheduler.records import CallState, KeyRecord, Ref
+from toolfleet_scheduler.planner.scope import UNDO
+from toolfleet_scheduler.records import CallState, KeyRecord, Ref, Step
 
 
 def render_key(template: Json, scope: Scope, what: str) -> str:
@@ -33,6 +34,7 @@ def record(node: Node, tool: Tool, name: str, output: str) -> None:
     draft = node.draft
     _keep(draft, name, KeyRecord(node.ref, draft.now, tool.idempotency_ttl, digest(node.input)))
     draft.write(cells.key_output(name), output)
+    node.update_state(recorded_at=draft.now)
     draft.changes.appends.extend((cells.covered_keys(ref), encode((name, node.ref))) for ref in compensable(node))
 
 
@@ -47,12 +49,36 @@ def retire(draft: Draft, entry: str) -> None:
     name, owner = decode(entry, tuple[str, Ref])
     found = draft.load(cells.key_record(name), KeyRecord)
     if found is not None and found.owner == owner:
-        _keep(draft, name, KeyRecord(None, draft.now, found.ttl, suffix=f"#{fingerprint(owner, found.at)[:8]}"))
+        _keep(draft, name, KeyRecord(None, draft.now, found.ttl, suffix=_suffix(found)))
         draft.write(cells.key_output(name), None)
 
 
-def take_suffix(node: Node, retired: KeyRecord) -> None:
-    node.update_state(key=node.state_as(CallState).key + retired.suffix)
+def new_suffix(node: Node, found: KeyRecord) -> str | None:
+    """None if the result on record stands for this call. A refund cannot undo a charge that came after it."""
+    if found.owner is None:
+        return found.suffix
+    undone = _undone_by(node)
+    return _suffix(found) if undone is not None and found.at < undone.step.ended_at else None
+
+
+def is_outdated(draft: Draft, step: Step) -> bool:
+    """Whether a result that this step took from another has been compensated since."""
+    if step.reused is None or not isinstance(step.state, CallState) or step.state.record is None:
+        return False
+    found = draft.load(cells.key_record(step.state.record), KeyRecord)
+    return found is not None and (found.owner is None or found.at != step.state.recorded_at)
+
+
+def _undone_by(node: Node) -> Node | None:
+    """The step whose compensation this one is part of, through child runs too."""
+    for above in node.upward():
+        if above.ref.segment == UNDO:
+            return above.parent
+    return _undone_by(Node(node.draft, node.spec.parent)) if node.spec.parent else None
+
+
+def _suffix(found: KeyRecord) -> str:
+    return f"#{fingerprint(found.owner, found.at)[:8]}"
 
 
 def _keep(draft: Draft, name: str, record: KeyRecord) -> None:

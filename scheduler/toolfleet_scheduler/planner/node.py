@@ -34,6 +34,11 @@ def within_limit(draft: Draft, text: str, what: str) -> str:
     return text
 
 
+def check_depth(draft: Draft, depth: int) -> None:
+    if depth > (limit := draft.rules.limits.run_depth):
+        raise LimitError(f"Runs and agents have started one another more than {limit} deep (TOOLFLEET_MAX_RUN_DEPTH).")
+
+
 def fingerprint(*parts: object) -> str:
     return sha256(to_json(parts).encode()).hexdigest()[:32]
 
@@ -177,7 +182,3 @@ class Node:
     def depth(self) -> int:
         """How many runs and agents enclose what this step starts."""
         return self.spec.depth + sum(node.step.kind in ("agent", "workflow") for node in self.upward())
-
-    def check_depth(self) -> None:
-        if self.depth > (limit := self.draft.rules.limits.run_depth):
-            raise LimitError(f"Child runs and agents are nested more than {limit} deep (TOOLFLEET_MAX_RUN_DEPTH).")

@@ -30,7 +30,7 @@ def start(draft: Draft, pinned: Pinned, workflow: str, input: Json, run: str, mo
     """False if this very run exists already. `origin` holds further fields of its `RunSpec`."""
     bundle, input = pinned.bundle, {} if input is None else input
     text = check_request(draft, pinned.outline(workflow).workflow, input, run)
-    spec = RunSpec(run, bundle.project, workflow, pinned.digest, bundle.profile, draft.now, digest(input)[:32], mode)
+    spec = RunSpec(run, bundle.project, workflow, pinned.digest, bundle.profile, draft.now, input_digest(input), mode)
     if existing := draft.find_spec(run):
         _check_same(existing, spec)
         return False
@@ -41,6 +41,10 @@ def start(draft: Draft, pinned: Pinned, workflow: str, input: Json, run: str, mo
     draft.put_step(Ref(run), Step("run", target=workflow, replay=spec.fork is not None))
     draft.then(Ref(run), "begin")
     return True
+
+
+def input_digest(input: Json) -> str:
+    return digest({} if input is None else input)[:32]
 
 
 def check_request(draft: Draft, workflow: Workflow, input: Json, run: str) -> str:
@@ -75,10 +79,24 @@ def _check_same(existing: RunSpec, wanted: RunSpec) -> None:
 def reopen(root: Node) -> None:
     """Go through the run again. What has a result keeps it, unless it was compensated."""
     old, draft = root.step, root.draft
-    draft.put_step(root.ref, Step("run", target=old.target, started_at=old.started_at, replay=True))
+    draft.put_step(
+        root.ref, Step("run", target=old.target, started_at=old.started_at, replay=True, tries=old.tries + 1)
+    )
     draft.write(cells.ended(root.ref.run), None)
     draft.changes.timers[expiry(root.ref.run)] = None
     draft.then(root.ref, "begin")
+
+
+def unpause(draft: Draft, run: str) -> bool:
+    if was_paused := draft.read(cells.paused(run)) is not None:
+        draft.write(cells.paused(run), None)
+        nudge_all(draft, run)
+    return was_paused
+
+
+def nudge_all(draft: Draft, run: str) -> None:
+    # Deferred, so that it sees every step that was parked before this commit; dated, so that it is never merged.
+    draft.defer(Ref(run), "resume", str(draft.now))
 
 
 def expiry(run: str) -> Event:

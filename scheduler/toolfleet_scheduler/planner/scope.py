@@ -42,6 +42,10 @@ def visit_segment(task_id: str, visit: int) -> str:
     return task_id if visit == 1 else f"{task_id}~{visit}"
 
 
+def _visit_number(segment: str) -> int:
+    return int(segment.partition("~")[2] or 1)
+
+
 def error_value(failure: Failure | None) -> Json:
     return failure and {"kind": failure.kind, "message": failure.message, "task": failure.task}
 
@@ -94,15 +98,19 @@ def _task_env(node: Node) -> dict[str, Template]:
 
 
 def _everywhere(node: Node) -> Makers:
-    spec = node.spec
     return {
-        "workflow": lambda: Lazy({"id": lambda: spec.workflow, "input": lambda: node.root.input}),
-        "run": lambda: {
-            "id": spec.id,
-            "started_at": datetime.fromtimestamp(spec.created_at, UTC).isoformat(timespec="seconds"),
-            "scheduled_at": spec.scheduled_at,
-        },
+        "workflow": lambda: Lazy({"id": lambda: node.spec.workflow, "input": lambda: node.root.input}),
+        "run": partial(_run, node),
     }
+
+
+def _run(node: Node) -> Json:
+    step, spec = node.step, node.spec
+    if spec.fork and step.replay and step.reused and step.kind != "tool":
+        # A fork works out again what it keeps, and must come to the same.
+        spec = node.draft.find_spec(step.reused.run) or spec
+    started_at = datetime.fromtimestamp(spec.created_at, UTC).isoformat(timespec="seconds")
+    return {"id": spec.id, "started_at": started_at, "scheduled_at": spec.scheduled_at}
 
 
 def _input(node: Node) -> Json:
@@ -117,13 +125,12 @@ def _names_from(ancestor: Node, below: Node | None) -> Makers:
     """What an ancestor adds for the steps under its child `below`."""
     state = ancestor.step.state
     if below is not None and below.ref.segment == UNDO:
-        return {"output": lambda: _undone_output(ancestor)}
+        failure = ancestor.root.state_as(Undoing).failure
+        return {"output": lambda: _undone_output(ancestor), "error": partial(error_value, failure)}
     if isinstance(state, Sequence) and state.error:
         return {"error": partial(error_value, state.error)}
-    if isinstance(state, Undoing):
-        return {"error": partial(error_value, state.failure)}
     if isinstance(state, Loop):
-        index = state.index if below is None else int(below.ref.segment.partition("~")[2] or 1) - 1
+        index = state.index if below is None else _visit_number(below.ref.segment) - 1
         return {"index": lambda: index}
     if below is not None and isinstance(state, Join) and isinstance(task := ancestor.task, CollectionTask):
         index = int(below.ref.segment)
@@ -177,19 +184,24 @@ class _Tasks(Mapping[str, object]):
         return None
 
     def _segments(self, parent: Node, task: Task) -> Iterator[str]:
-        """The visits of a child, latest first."""
+        """The visits of a child, latest first. For a compensation, the latest are those that its step saw."""
+        own = next((node for node in self._node.upward() if not node.is_root and node.ref.parent == parent.ref), None)
+        own = None if own and own.ref.segment == UNDO else own
         state, around = parent.step.state, parent.task
         state = state.sequence if isinstance(state, Undoing) else state
         if around is not None and around.compensate is task:
             yield UNDO
         elif isinstance(around, CollectionTask):
-            own = (node.ref for node in self._node.upward() if not node.is_root)
-            yield from (ref.segment for ref in own if ref.parent == parent.ref)
+            yield from [own.ref.segment] if own else []
         elif isinstance(state, Sequence):
             if parent.outline.positions[task.id] <= state.reached:
-                yield from (visit_segment(task.id, n) for n in range(state.visits.get(task.id, 1), 0, -1))
+                segments = [visit_segment(task.id, n) for n in range(state.visits.get(task.id, 1), 0, -1)]
+                if own and own.step.lap < state.lap:
+                    segments.sort(key=lambda name: parent.child(name).step.lap > own.step.lap)
+                yield from segments
         elif isinstance(state, Loop):
-            yield from (visit_segment(task.id, n) for n in range(state.index + 1, 0, -1))
+            visits = _visit_number(own.ref.segment) if own else state.index + 1
+            yield from (visit_segment(task.id, n) for n in range(visits, 0, -1))
         elif not isinstance(around, LoopTask):
             yield task.id
 

@@ -15,7 +15,7 @@ from toolfleet_scheduler.pinned import Pinned
 from toolfleet_scheduler.planner import deployments, idempotency, runs
 from toolfleet_scheduler.planner.changes import FLEET, Event
 from toolfleet_scheduler.planner.draft import ConflictError, Draft, NotFoundError
-from toolfleet_scheduler.planner.node import Node, fingerprint, within_limit
+from toolfleet_scheduler.planner.node import Node, check_depth, fingerprint, within_limit
 from toolfleet_scheduler.records import Mailbox, Ref
 
 DEDUPE_SECONDS = 7 * 86400
@@ -49,7 +49,16 @@ def broadcast(sender: Node, name: str, payload: Json) -> None:
             for trigger in workflow.triggers:
                 if isinstance(trigger, SignalTrigger) and trigger.name == name:
                     run = triggered_id(sender, project, workflow.id)
-                    _fire(draft, pinned, workflow, trigger, _scope(workflow, payload, {}), run, spec.mode)
+                    _fire(
+                        draft,
+                        pinned,
+                        workflow,
+                        trigger,
+                        _scope(workflow, payload, {}),
+                        run,
+                        spec.mode,
+                        sender.depth + 1,
+                    )
 
 
 def triggered_id(sender: Node, project: str, workflow: str) -> str:
@@ -103,7 +112,9 @@ def _fire(
     scope: Scope,
     run: str,
     mode: Mode,
+    depth: int = 0,
 ) -> None:
     if trigger.filter is None or holds(trigger.filter, scope):
         input = scope["payload"] if trigger.input is None else render(trigger.input, scope)
-        runs.start(draft, pinned, workflow.id, input, run, mode)
+        check_depth(draft, depth)
+        runs.start(draft, pinned, workflow.id, input, run, mode, depth=depth)

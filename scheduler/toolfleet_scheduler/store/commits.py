@@ -43,9 +43,13 @@ def build(changes: Changes, now: float, receipt: Cell | None, bundle_texts: dict
         fired=list(map(encode, changes.fired)),
         continued=list(map(encode, changes.continued)),
         drained=[
-            {"key": keys.inbox(ref), "first": segments[0], "count": len(segments), "event": encode((*ref, "drain", ""))}
+            {
+                "key": keys.inbox(ref),
+                "first": segments[0] if segments else False,
+                "count": len(segments),
+                "event": encode((*ref, "drain", "")),
+            }
             for ref, segments in changes.drained
-            if segments
         ],
         commands=_commands(changes, now),
         appends=[(keys.table(cell.table), cell.field, text) for cell, text in changes.appends],

@@ -119,7 +119,7 @@ class Store:
             except UnavailableError:
                 raise
             except Exception as error:
-                if len(events) == 1 and not snapshot.is_stale():
+                if len(events) == 1 and not snapshot.is_stale() and self._is_pending(texts[0], source):
                     return self._give_up(events[0], source, error)
                 following = None
             if following is not None:

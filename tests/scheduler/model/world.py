@@ -117,7 +117,7 @@ class World:
             all(self.cells.get(cell) == text for cell, text in changes.expected.items())
             and all(self.timers.get(event, float("inf")) <= self.now for event in changes.fired)
             and all(event in self.continuations for event in changes.continued)
-            and all(self.inboxes[ref][: len(head)] == head for ref, head in changes.drained)
+            and all(self.inboxes[ref][:1] == head[:1] for ref, head in changes.drained)
         )
 
     def write(self, changes):

@@ -18,7 +18,7 @@ MOST_PER_BATCH = 10_000
 
 
 def new_run_id(workflow: str, suffix: str = "") -> str:
-    return new_id(workflow.rpartition("/")[2], suffix or secrets.token_hex(6))
+    return new_id(workflow.rpartition("/")[2], suffix or secrets.token_hex(8))
 
 
 class Deploy(Call[list[str]], frozen=True):

@@ -1,5 +1,6 @@
 """A Python tool's exception, told in terms of the user's own files."""
 
+import os
 from typing import Any
 
 from . import api
@@ -20,6 +21,12 @@ def of_loading(error: BaseException, call: dict[str, Any]) -> Outcome:
     return outcome if outcome.ending == "memory" else outcome._replace(ending="load_failed")
 
 
+def of_call(error: BaseException, call: dict[str, Any], input: Any) -> Outcome:
+    outcome = of_running(error, call)
+    advice = _input_advice(error, input) if isinstance(input, dict) and outcome.ending == "raised" else ""
+    return outcome._replace(message=f"{outcome.message}\n{advice}") if advice else outcome
+
+
 def of_running(error: BaseException, call: dict[str, Any]) -> Outcome:
     ending = next((ending for kind, ending in _ENDINGS if isinstance(error, kind)), "raised")
     report = _report(error, call)
@@ -32,8 +39,36 @@ def of_running(error: BaseException, call: dict[str, Any]) -> Outcome:
         message = f"{type(error).__name__}: {error.msg} ({report.filename}, line {report.lineno})"
     elif isinstance(error, ModuleNotFoundError):
         message += ". Add the package that provides it to the tool's `requirements`."
+    elif isinstance(error, KeyError) and _read_a_variable(error):
+        name = error.args[0]
+        message += f'\nA tool sees only the variables that it names. Add `env: {{{name}: "{{{{ env.{name} }}}}"}}`.'
+    elif isinstance(error, FileNotFoundError) and not call["resources"]:
+        message += "\nA tool sees none of your files or programs. Give it a `directory` in `resources`, or an `image`."
     traceback = "".join(report.format()).replace(f"{api.__name__}.", "").replace("__tool__.", "")
     return Outcome(ending, message[:_LONGEST_TEXT], traceback[:_LONGEST_TEXT])
+
+
+def _functions(error: BaseException) -> list[Any]:
+    """The code of each function that the error passed through."""
+    from traceback import walk_tb
+
+    return [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
+
+
+def _read_a_variable(error: BaseException) -> bool:
+    return type(os.environ).__getitem__.__code__ in _functions(error)
+
+
+def _input_advice(error: BaseException, input: dict[str, Any]) -> str:
+    if isinstance(error, KeyError) and not input and not _read_a_variable(error):
+        return 'Its input was empty. A tool gets only its task\'s `with`, as in `with: {name: "{{ input.name }}"}`.'
+    if isinstance(error, AttributeError) and isinstance(error.obj, dict) and error.name in error.obj:
+        return f'The input is a plain dict: write ["{error.name}"] for .{error.name}.'
+    run = next((code for code in _functions(error) if code.co_name == "run"), None)
+    fields = [name for name in run.co_varnames[: run.co_argcount] if name in input] if run else []
+    if isinstance(error, TypeError | AttributeError) and fields and fields[0] not in ("input", "config", "ctx"):
+        return f'`run` gets its whole input as one dict. Write `def run(input):`, and read input["{fields[0]}"].'
+    return ""
 
 
 def _report(error: BaseException, call: dict[str, Any]) -> Any:

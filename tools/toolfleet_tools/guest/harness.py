@@ -79,6 +79,7 @@ def _prepare_interpreter(settings: Settings) -> None:
     )
     sys.argv = ["tool"]
     sys.modules["toolfleet"] = api
+    vars(api)["__getattr__"] = _stand_in
     vars(builtins).update(PermanentError=api.PermanentError, RetryableError=api.RetryableError)
     site.setquit()
     if settings.layer:
@@ -116,7 +117,7 @@ def _perform(call: dict[str, Any], input: bytes, state: bytes, settings: Setting
     try:
         outcome = _returned(loop.settle(act()), context if state else None, settings.value_bytes)
     except BaseException as error:
-        outcome = failures.of_running(error, call)
+        outcome = failures.of_call(error, call, json.loads(input))
     if call["action"] == "run" and callable(destroy := getattr(module, "destroy", None)):
         try:
             loop.settle(destroy(*[context][: _arity(destroy)]))
@@ -179,3 +180,14 @@ def _returned(value: object, stateful: Context | None, limit: int) -> Outcome:
     if (size := max(len(output), len(state))) > limit:
         return Outcome("bad_output", f"The tool's result is {size} bytes, and the limit is {limit}.")
     return Outcome("returned", output=output, state=state)
+
+
+def _stand_in(name: str) -> type:
+    """A program that deploys its own tool classes imports `Client` in the same file, and must still load here."""
+    if not name[:1].isupper():
+        raise AttributeError(f"module 'toolfleet' has no attribute {name!r} inside a sandbox")
+
+    def refuse(*_: object, **__: object) -> None:
+        raise api.PermanentError(f'toolfleet.{name} is not in a sandbox. Use it under `if __name__ == "__main__":`.')
+
+    return type(name, (Exception,), {"__init__": refuse})

@@ -17,7 +17,7 @@ from toolfleet_scheduler.planner import outputs
 from toolfleet_scheduler.planner.agents import memory, transcript
 from toolfleet_scheduler.planner.behaviour import given_input
 from toolfleet_scheduler.planner.callees import ListedTool, Setup, Target, agent_of
-from toolfleet_scheduler.planner.node import Node, within_limit
+from toolfleet_scheduler.planner.node import Node, fingerprint, within_limit
 from toolfleet_scheduler.planner.scope import prompt_scope, task_scope
 from toolfleet_scheduler.toolbox import Offer, Toolbox, answer_instructions
 
@@ -35,6 +35,13 @@ def take_input(node: Node) -> None:
         node.set_input(checked(_request(node).input_schema, input, fill_defaults=True))
     except SchemaError as error:
         raise SchemaError(f'The input of agent "{node.step.target}" is invalid: {error}') from None
+
+
+def what_is_asked(node: Node) -> str:
+    """A hash of all that the workflow's data puts into the conversation."""
+    agent = agent_of(node)
+    templates = [_request(node).prompt, agent.instructions, *(tool.fixed for tool in agent.tools)]
+    return fingerprint(render(templates, prompt_scope(node)))
 
 
 def servers_to_list(node: Node) -> list[McpServer]:

@@ -10,7 +10,7 @@ from toolfleet_scheduler.planner.agents import briefing, memory, scripts, transc
 from toolfleet_scheduler.planner.behaviour import Behaviour
 from toolfleet_scheduler.planner.callees import Setup, agent_of, setup_of
 from toolfleet_scheduler.planner.children import start_step
-from toolfleet_scheduler.planner.node import Node
+from toolfleet_scheduler.planner.node import Node, check_depth
 from toolfleet_scheduler.planner.steps.turn import add_spend
 from toolfleet_scheduler.records import Failure, Step, Talk, TurnState
 from toolfleet_scheduler.toolbox import Invocation, Refusal, Toolbox, read_answer, shorten
@@ -21,13 +21,16 @@ MOST_REPAIRS = 2
 class AgentStep(Behaviour):
     def begin(self, node: Node) -> None:
         agent, talk = agent_of(node), node.step.state
-        node.check_depth()
+        check_depth(node.draft, node.depth)
         briefing.take_input(node)
         budgets.open_ledger(node, agent.budget)
-        if isinstance(talk, Talk) and talk.entries:
+        asked = briefing.what_is_asked(node)
+        if isinstance(talk, Talk) and talk.entries and talk.digest == asked:
             node.update_state(limit=talk.answered + agent.max_iterations, model=0, repairs=0)
         else:
-            node.update(state=Talk(agent.max_iterations))
+            # A conversation about something else starts afresh, and keeps none of the old one's calls.
+            redone = node.step.redone + (isinstance(talk, Talk) and talk.digest != asked)
+            node.update(state=Talk(agent.max_iterations, digest=asked), redone=redone)
         memory.queue_for(node)
         if not gates.await_next(node):
             self.admitted(node)

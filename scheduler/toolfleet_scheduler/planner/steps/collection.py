@@ -28,13 +28,13 @@ class CollectionStep(JoinStep):
         for number, first in enumerate(range(0, len(items), chunk)):
             node.draft.write(cells.items(node.ref, number), to_json(items[first : first + chunk]))
         # Results of other items must not be taken for those of these.
-        changed = isinstance(before, Join) and before.digest != join.digest
-        node.update(state=join, redone=node.step.redone + changed)
-        self.advance(node)
+        if isinstance(before, Join) and before.digest != join.digest:
+            node.update(redone=node.step.redone + 1, sealed=False, standing=None)
+        self.open_with(node, join)
 
     def start_some(self, node: Node, most: int) -> None:
         join, task = node.state_as(Join), node.task_as(CollectionTask).task
-        indexes = range(join.started, min(join.total, join.started + most))
+        indexes = range(join.started, min(join.total if join.bound is None else join.bound, join.started + most))
         if node.step.replay:
             refs = [node.ref.child(str(index)) for index in indexes]
             node.draft.peek_all(cell(ref) for ref in refs for cell in (cells.step, cells.output, cells.result))

@@ -1,5 +1,7 @@
 """What graphs and collections share: a limit on children at once, and the four strategies."""
 
+from msgspec.structs import replace
+
 from toolfleet_language.definitions.tasks import CollectionTask, ParallelTask
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner import outputs
@@ -18,6 +20,16 @@ class JoinStep(Behaviour):
     def gathered(self, node: Node) -> str:
         raise NotImplementedError
 
+    def open_with(self, node: Node, join: Join) -> None:
+        """An accepted outcome that timing decided is not decided again."""
+        step, before = node.step, node.step.state
+        if step.sealed and isinstance(before, Join):
+            favourite = before.favourite or before.winner
+            bound = (before.bound or before.started) if favourite or step.standing else None
+            join = replace(join, bound=bound, favourite=favourite)
+        node.update(state=join)
+        self.advance(node)
+
     def heard(self, node: Node, child: Node, *, failed: bool) -> None:
         """A child has ended."""
 
@@ -30,16 +42,18 @@ class JoinStep(Behaviour):
                 error = {**error_value(step.error), "index": int(child.ref.segment) if _is_list(node) else None}
                 node.draft.save(cells.child_error(node.ref, join.failed), error)
                 node.update_state(failed=join.failed + 1, failure=join.failure or step.error)
-            elif strategy == "race" and step.status == "succeeded":
+            elif strategy == "race" and step.status == "succeeded" and join.favourite in (None, child.ref.segment):
                 node.update_state(winner=child.ref.segment)
-            if (failed and strategy == "fail_fast") or node.state_as(Join).winner is not None:
+            is_decided = (failed and strategy == "fail_fast") or node.state_as(Join).winner is not None
+            if is_decided and join.bound is None:
                 node.update(halted=True)
                 if node.step.open:
                     node.draft.defer(node.ref, "sweep")
         self.advance(node)
 
     def handle(self, node: Node, kind: str, detail: str) -> None:
-        self.advance(node)
+        if node.step.status == "running":
+            self.advance(node)
 
     def advance(self, node: Node) -> None:
         step, join, batch = node.step, node.state_as(Join), node.draft.rules.batch

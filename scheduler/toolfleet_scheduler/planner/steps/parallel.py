@@ -13,8 +13,7 @@ _WAITING, _OPEN, _DONE, _FAILED = "w", "o", "d", "f"
 class ParallelStep(JoinStep):
     def begin(self, node: Node) -> None:
         total = len(node.task_as(ParallelTask).tasks)
-        node.update(state=Join(total, marks=_WAITING * total))
-        self.advance(node)
+        self.open_with(node, Join(total, marks=_WAITING * total))
 
     def heard(self, node: Node, child: Node, *, failed: bool) -> None:
         _mark(node, node.outline.positions[child.step.task], _FAILED if failed else _DONE)

@@ -100,8 +100,10 @@ def _undo_next(root: Node) -> None:
         return
     root.update_state(cursor=cursor - 1)
     node = Node(draft, Ref(root.ref.run, draft.peek(cells.element(log, cursor)) or ""))
-    task = node.task
-    if task is not None and task.compensate is not None and node.step.performed and not node.step.undone:
+    task, step, this_round = node.task, node.step, root.step.tries + 1
+    # A step that a retry has redone is in the log twice.
+    if task is not None and task.compensate and step.performed and not step.undone and step.undo_round != this_round:
+        node.update(undo_round=this_round)
         undo = node.child(UNDO)
         children.create(undo, children.step_for(task.compensate))
         draft.then(undo.ref, "begin")

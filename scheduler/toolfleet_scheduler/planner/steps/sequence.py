@@ -46,6 +46,7 @@ class SequenceStep(Behaviour):
             return visit_segment(task_id, visits.get(task_id, 1))
 
         ends = position == len(tasks)
+        node.update(state=(state := replace(state, lap=state.lap + (position <= state.position))))
         # What the end of the list cuts off keeps its latest visit, if it has had one.
         for number in range((state.reached if ends else state.position) + 1, position):
             skip_task(node, tasks[number], visit(number))

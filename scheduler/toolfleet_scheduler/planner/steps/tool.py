@@ -25,6 +25,8 @@ class ToolStep(Attempted):
             input = checked(tool.input_schema, given_input(node), fill_defaults=True)
         except SchemaError as error:
             raise SchemaError(f'The input of tool "{tool.id}" is invalid: {error}') from None
+        if node.step.state is not None and digest(node.input) != digest(input):
+            node.update(redone=node.step.redone + 1)  # With another input it is another call, and needs another key.
         node.set_input(input)
         apply_policy(node, tool.policy, sandboxed=callee.needs_sandbox, setter=node)
         scope = call_scope(node, tool.env, input)
@@ -42,10 +44,12 @@ class ToolStep(Attempted):
         found = idempotency.find(node, name) if name and step.gates[step.held - 1].purpose == "key" else None
         if name is None or found is None:
             super().granted(node)
-        elif found.owner is None:
-            idempotency.take_suffix(node, found)
+        elif (suffix := idempotency.new_suffix(node, found)) is not None:
+            node.update_state(key=node.state_as(CallState).key + suffix)
             super().granted(node)
         else:
+            assert found.owner is not None
+            node.update_state(recorded_at=found.at)
             reuse = Reuse(*found.owner, input_differed=found.input_digest != digest(node.input))
             self._reuse(node, reuse, name)
 

@@ -6,7 +6,7 @@
 local key, ref = 'tf:run:' .. request.run, request.run .. '/' .. request.path
 local ticket_field, claim_field = 'ticket:' .. request.path, 'claim:' .. request.path
 local ticket, claim = unpack(call('HMGET', key, ticket_field, claim_field))
-if ticket then
+if ticket and not claim then
   ticket = cjson.decode(ticket)
   call('HDEL', key, ticket_field)
   call('HSET', key, claim_field, request.token)
