@@ -16,7 +16,7 @@ from toolfleet_language.errors import InvalidError
 from toolfleet_scheduler import cells, explanations, listings, reports
 from toolfleet_scheduler.cells import Cell
 from toolfleet_scheduler.pinned import Pinned
-from toolfleet_scheduler.planner import answers, commands, deployments, outputs, runs, triggers
+from toolfleet_scheduler.planner import answers, commands, deployments, runs, triggers
 from toolfleet_scheduler.planner.agents import memory
 from toolfleet_scheduler.planner.draft import Draft, NotFoundError
 from toolfleet_scheduler.planner.node import real_name
@@ -31,6 +31,7 @@ from toolfleet_scheduler.views import (
     RunDetail,
     RunEvent,
     RunPage,
+    RunResult,
     RunView,
     StepDetail,
     StepView,
@@ -181,10 +182,11 @@ class Operations:
         """Without `values`, its input and output are left null."""
         return reports.run_detail(self.store, run, steps, values=values)
 
+    def result(self, run: str) -> RunResult:
+        return reports.run_result(self.store.view(), run)
+
     def output(self, run: str) -> Json:
-        draft = self.store.view()
-        draft.peek_all((cells.spec(run), cells.output(Ref(run))))
-        return outputs.value_of(draft, Ref(draft.spec(run).id))
+        return self.result(run).output
 
     def steps(self, run: str, offset: int = 0, limit: int = 1000) -> list[StepView]:
         return reports.step_page(self.store, run, offset, limit)

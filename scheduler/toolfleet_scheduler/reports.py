@@ -28,6 +28,7 @@ from toolfleet_scheduler.views import (
     ReuseView,
     RunDetail,
     RunEvent,
+    RunResult,
     RunView,
     StepDetail,
     StepView,
@@ -39,19 +40,24 @@ _ATTEMPTS_SHOWN = 10
 _USAGE = (cells.input_tokens, cells.output_tokens, cells.usd)
 
 
+def _summary_cells(run: str) -> tuple[cells.Cell, ...]:
+    return (cells.step(Ref(run)), *(of(run) for of in (cells.spec, cells.status, *_USAGE)))
+
+
 def run_views(draft: Draft, runs: Sequence[str]) -> list[RunView]:
     """Runs that do not exist are left out."""
-    draft.peek_all(
-        cell
-        for run in runs
-        for cell in (cells.step(Ref(run)), *(of(run) for of in (cells.spec, cells.status, *_USAGE)))
-    )
+    draft.peek_all(cell for run in runs for cell in _summary_cells(run))
     return [_run_view(draft, run) for run in runs if draft.find_spec(run)]
 
 
 def run_view(draft: Draft, run: str) -> RunView:
-    run_views(draft, [run])
+    draft.peek_all(_summary_cells(run))
     return _run_view(draft, run)
+
+
+def run_result(draft: Draft, run: str) -> RunResult:
+    draft.peek_all((*_summary_cells(run), cells.output(Ref(run))))
+    return RunResult(_run_view(draft, run), outputs.value_of(draft, Ref(run)))
 
 
 def _run_view(draft: Draft, run: str) -> RunView:

@@ -100,6 +100,11 @@ class RunDetail(RunView, frozen=True):
     actions: list[Action]
 
 
+class RunResult(View, frozen=True):
+    run: RunView
+    output: Json
+
+
 class RunPage(View, frozen=True):
     runs: list[RunView]
     next: str | None

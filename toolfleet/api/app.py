@@ -23,7 +23,7 @@ _DASHBOARD = Path(__file__).parent.parent / "dashboard"
 CALLS: tuple[openapi.Served, ...] = (
     *(starts.StartRun, starts.StartBatch, starts.StartBundle, starts.Deploy),
     *(streams.AwaitEndings, streams.FollowEvents),
-    *(reads.GetStatus, reads.GetOutput, reads.ShowRun, reads.ListSteps, reads.GetTree, reads.GetStep),
+    *(reads.GetStatus, reads.GetResult, reads.ShowRun, reads.ListSteps, reads.GetTree, reads.GetStep),
     *(reads.Explain, reads.ListLogs, reads.GetDefinition),
     *(reads.GetCaller, reads.ListRuns, reads.CountRuns, reads.ListAsks),
     *(reads.ListWorkflows, reads.ListMembers, reads.ListQueues),

@@ -1,8 +1,9 @@
 """A handle on one run."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Literal
 
 from toolfleet.api.calls import reads, verbs
@@ -32,11 +33,19 @@ class AsyncRun:
 
     async def result(self, timeout: float | None = None) -> Json:
         """Wait for the output. Raises `RunFailed`, or `TimeoutError`, which leaves the run alone."""
-        run = await self.wait(timeout)
-        if run.status != "succeeded":
-            raise RunFailed(run)
-        call = reads.GetOutput(self.id)
-        return await (insist(self._transport, call, None) if timeout is None else insist(self._transport, call))
+        call, result, began = reads.GetResult(self.id), None, time.monotonic()
+        # Of many runs started together most have ended by now, and one read is far cheaper than a wait.
+        with suppress(UnavailableError, TimeoutError):
+            async with asyncio.timeout(timeout):
+                result = await self._transport.ask(call)
+        if result is None or result.run.status not in ENDED:
+            left = None if timeout is None else round(max(0.0, timeout - (time.monotonic() - began)), 2)
+            if (run := await self.wait(left)).status != "succeeded":
+                raise RunFailed(run)
+            result = await (insist(self._transport, call, None) if timeout is None else insist(self._transport, call))
+        if result.run.status != "succeeded":
+            raise RunFailed(result.run)
+        return result.output
 
     async def wait(self, timeout: float | None = None) -> RunView:
         """Wait for the run to end, in whatever way."""
@@ -51,7 +60,7 @@ class AsyncRun:
         except (TimeoutError, UnavailableError) as outage:
             raise TimeoutError(f'No news of run "{self.id}" came in {timeout:g} s. {outage}'.strip()) from None
         if run.status not in ENDED:
-            raise TimeoutError(f'Run "{self.id}" is still {run.status} after {timeout:g} s. Its why() says why.')
+            raise TimeoutError(f'Run "{self.id}" is still {run.status}, and the time is up. Its why() says why.')
         return run
 
     async def events(self, after: int = 0) -> AsyncGenerator[RunEvent, None]:

@@ -7,7 +7,6 @@ from msgspec import Meta
 from toolfleet.api.calls.base import Call, Caller, Route
 from toolfleet.api.outlines import outline
 from toolfleet_language.definitions.bundle import Workflow
-from toolfleet_language.definitions.common import Json
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.store.members import Member
 from toolfleet_scheduler.views import (
@@ -16,6 +15,7 @@ from toolfleet_scheduler.views import (
     Reason,
     RunDetail,
     RunPage,
+    RunResult,
     RunView,
     StepDetail,
     StepView,
@@ -82,14 +82,14 @@ class GetStatus(Call[RunView], frozen=True):
         return operations.run(self.run)
 
 
-class GetOutput(Call[Json], frozen=True):
-    """A run's output alone, which is null until it has succeeded."""
+class GetResult(Call[RunResult], frozen=True):
+    """A run's summary with its output, which is null until it has succeeded."""
 
-    route = Route("GET", "/runs/{run}/output")
+    route = Route("GET", "/runs/{run}/result")
     run: str
 
-    def perform(self, operations: Operations, caller: Caller) -> Json:
-        return operations.output(self.run)
+    def perform(self, operations: Operations, caller: Caller) -> RunResult:
+        return operations.result(self.run)
 
 
 class ListSteps(Call[list[StepView]], frozen=True):
