@@ -45,7 +45,9 @@ def needless_holds(world):
 
 
 def crashes(world):
-    return [f"a process ended by itself: {log.read_text()[-2000:]}" for log in world.cluster.crashes]
+    yield from (f"a process ended by itself: {log.read_text()[-2000:]}" for log in world.cluster.crashes)
+    logs = (process.log for process in world.fleet.processes)
+    yield from (f"{log} has a traceback" for log in logs if "Traceback" in log.read_text())
 
 
 def leftover_containers(world):
