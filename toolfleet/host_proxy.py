@@ -1,9 +1,7 @@
 """One host-list proxy for all of a host's workers. A worker's own would die with that worker's container."""
 
-import asyncio
 import logging
 import os
-import resource
 import signal
 import sys
 from contextlib import suppress
@@ -31,12 +29,10 @@ def run_proxy(settings: Settings) -> None:
         raise UnavailableError(f"Cannot use {pipe}: {error.strerror}.") from None
     os.dup2(orders, sys.stdin.fileno())
     Thread(target=_order_open_gates, args=(pipe,), daemon=True).start()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     log.info("The proxy is ready, for %s.", pipe.parent)
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(pipe.parent))
+        serve(pipe.parent)
 
 
 def probe_proxy(settings: Settings) -> None:

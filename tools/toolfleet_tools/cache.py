@@ -1,16 +1,15 @@
 """Folders that are built once per host, however many processes want them."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
+from toolfleet_language import values
 
 
 def digest(*parts: object) -> str:
     """A name for whatever is made from these values."""
-    return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:32]
+    return values.digest(parts)[:32]
 
 
 def built_once(folder: Path, build: Callable[[Path], None]) -> Path:
@@ -40,3 +39,10 @@ def remembered(folder: Path, compute: Callable[[], str]) -> str:
         (draft / "value").write_text(compute(), encoding="utf-8")
 
     return (built_once(folder, build) / "value").read_text(encoding="utf-8")
+
+
+def open_to_all(folder: Path) -> None:
+    """Sandboxes read what they mount as another user, whatever the worker's umask."""
+    for path in (folder, *folder.rglob("*")):
+        if not path.is_symlink():
+            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)

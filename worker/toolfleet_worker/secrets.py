@@ -13,7 +13,7 @@ from toolfleet_language.schemas import checked
 from toolfleet_language.templates import as_text
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.planner.scope import call_scope, nearest_task, task_layer, task_scope, workflow_layer
-from toolfleet_tools.guest.redaction import Redactor
+from toolfleet_tools.redaction import redact
 
 
 class Vault:
@@ -31,8 +31,7 @@ class Vault:
         return tuple(self._env.used_secrets)
 
     def redact(self, text: str) -> str:
-        data = text.encode(errors="replace")
-        return Redactor(list(self.used)).blot(data, len(data)).decode(errors="replace")
+        return redact(text, self.used)
 
     def variables(self) -> dict[str, str]:
         return self._env.variables()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from toolfleet_language.definitions.common import Template
+from toolfleet_language.environment import RESERVED_PREFIX
 from toolfleet_language.errors import TemplateError
 from toolfleet_language.expressions.data import no_such_name
 from toolfleet_language.expressions.syntax import Slot, slot, split
@@ -161,8 +162,8 @@ def _fault(reference: Reference, place: Place) -> str | None:
 
 
 def _variable_fault(name: str, place: Place) -> str | None:
-    if name.upper().startswith("TOOLFLEET_"):
-        return "TOOLFLEET_* variables are never readable"
+    if name.upper().startswith(RESERVED_PREFIX):
+        return f"{RESERVED_PREFIX}* variables are never readable"
     if place.secrets:
         return None
     try:

@@ -4,14 +4,13 @@ import os
 import shlex
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 
 import psutil
 import pytest
 
 from tests.support.mcp_server import STDIO, TOOLS, HttpServer
-from tests.support.sandboxes import CACHE_DIR, ISOLATING_NAMES, opened_sandbox, remove_containers
+from tests.support.sandboxes import CACHE_DIR, ISOLATING_NAMES, opened_sandbox, remove_containers, until
 from toolfleet_language.definitions.agents import McpServer
 from toolfleet_language.definitions.tools import Binding
 from toolfleet_tools.event_loop import EventLoop
@@ -56,7 +55,7 @@ class Worker:
         async def others():
             return len(asyncio.all_tasks()) - 1
 
-        eventually(lambda: self.loop.submit(others()).result() == 0)
+        until(lambda: self.loop.submit(others()).result() == 0)
 
     def __enter__(self):
         return self
@@ -64,13 +63,6 @@ class Worker:
     def __exit__(self, *_):
         self.loop.submit(self.clients.close()).result()
         self.loop.close()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @pytest.fixture
@@ -136,7 +128,7 @@ def test_a_time_out_is_in_doubt_and_spares_the_other_calls(shared, tmp_path):
     worker, keys = shared
     server = McpServer("s", **keys)
     patient = worker.start(server, "hang", {"path": str(tmp_path / "began")})
-    eventually((tmp_path / "began").exists)
+    until((tmp_path / "began").exists)
     failure = worker.failure(server, "hang", timeout=0.05)
     assert failure.timed_out and failure.may_have_sent and "0.05s" in failure.message
     assert worker.call(server, "echo", {"a": 1}).output == {"a": 1}
@@ -160,13 +152,13 @@ def test_a_process_is_shared_within_a_scope_and_ends_at_close(tmp_path):
 def test_an_idle_server_is_closed(tmp_path):
     with Worker(tmp_path, idle_seconds=0) as worker:
         pid = worker.pid()
-        eventually(lambda: not psutil.pid_exists(pid))
+        until(lambda: not psutil.pid_exists(pid))
 
 
 def test_a_stuck_server_is_ended(worker):
     pid = worker.pid()
     worker.failure(LOCAL, "hang", timeout=0.05)
-    eventually(lambda: not psutil.pid_exists(pid))
+    until(lambda: not psutil.pid_exists(pid))
 
 
 def test_a_server_that_died_between_calls_is_started_again(worker):
@@ -279,7 +271,7 @@ def test_a_server_that_is_down_got_nothing_and_is_reached_again_when_it_is_back(
 def test_a_connection_lost_during_a_call_is_in_doubt(worker, transport, tmp_path):
     with HttpServer(transport) as http:
         future = worker.start(McpServer("s", **http.keys), "hang", {"path": str(tmp_path / "began")})
-        eventually((tmp_path / "began").exists)
+        until((tmp_path / "began").exists)
     assert future.exception().may_have_sent and not future.exception().timed_out
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from toolfleet_language.definitions.common import Json, Schema, Value
 from toolfleet_language.definitions.tools import Binding
-from toolfleet_tools.guest.redaction import Redactor
+from toolfleet_tools.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,7 @@ class McpContext:
     run_id: str = ""
 
     def redact(self, text: str) -> str:
-        data = text.encode(errors="replace")
-        return Redactor(list(self.secrets)).blot(data, len(data)).decode(errors="replace")
+        return redact(text, self.secrets)
 
 
 class McpTool(Value, frozen=True):

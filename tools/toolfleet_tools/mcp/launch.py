@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-import msgspec
-
 from toolfleet_language.definitions.agents import McpServer
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError
+from toolfleet_language.values import as_text
 from toolfleet_tools.mcp.contract import McpContext
 from toolfleet_tools.preparation import PreparationOptions, prepare
 from toolfleet_tools.sandbox.contract import Environment, Program, Sandbox
@@ -43,7 +42,7 @@ class Launcher:
         """Blocks, for minutes if it has requirements to install. Raises `InvalidError` or `UnavailableError`."""
         if server.transport != "stdio":
             return _remote(server)
-        program = Program((server.command, *map(_text, server.args)), _texts(server.env))
+        program = Program((server.command, *map(as_text, server.args)), _texts(server.env))
         if server.requirements or server.image:
             return self._in_sandbox(server, program, context)
         return self._on_host(program)
@@ -65,14 +64,14 @@ class Launcher:
     def _in_sandbox(self, server: McpServer, program: Program, context: McpContext) -> Sandboxed:
         sandbox = self.sandbox()
         ready = prepare(server, sandbox=sandbox, options=self.options, bindings=context.bindings, run_id=context.run_id)
-        resources = {"TOOLFLEET_RESOURCES_JSON": _text(ready.resources)} if ready.resources else {}
+        resources = {"TOOLFLEET_RESOURCES_JSON": as_text(ready.resources)} if ready.resources else {}
         secrets = (*context.secrets, *ready.secrets)
         inside = Program(program.argv, {**program.env, **resources}, secrets, ready.hosts, ready.forwards)
         return Sandboxed(sandbox, ready.environment, inside)
 
 
 def _remote(server: McpServer) -> Remote:
-    url = _text(server.url).strip()
+    url = as_text(server.url).strip()
     if not url.lower().startswith(("http://", "https://")):
         raise InvalidError("Its url must begin with http:// or https://.")
     headers = {name: value.strip() for name, value in _texts(server.headers).items()}
@@ -82,9 +81,5 @@ def _remote(server: McpServer) -> Remote:
     return Remote(url, headers, server.transport == "sse")
 
 
-def _text(value: Json) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
 def _texts(values: Mapping[str, Json]) -> dict[str, str]:
-    return {name: _text(value) for name, value in values.items()}
+    return {name: as_text(value) for name, value in values.items()}

@@ -16,7 +16,14 @@ from toolfleet_tools.network.proxy import Proxy, read_rules
 _SWEEP_SECONDS = 1.0
 
 
-async def serve(folder: Path) -> None:
+def serve(folder: Path) -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS states a limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    asyncio.run(_serve(folder))
+
+
+async def _serve(folder: Path) -> None:
     """Until the worker is gone and so is every call that it left running."""
     orders = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
@@ -48,7 +55,4 @@ def _listen(layout: Layout) -> socket.socket:
 
 if __name__ == "__main__":
     os.chdir("/")
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError):  # macOS states a limit that it does not grant
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    asyncio.run(serve(Path(sys.argv[1])))
+    serve(Path(sys.argv[1]))

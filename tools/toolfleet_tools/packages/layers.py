@@ -10,7 +10,8 @@ import msgspec
 
 from toolfleet_language.definitions.tools import Code, Language
 from toolfleet_language.preparer import needed_packages
-from toolfleet_tools.cache import built_once, digest
+from toolfleet_language.values import to_json
+from toolfleet_tools.cache import built_once, digest, open_to_all
 from toolfleet_tools.packages import python, typescript
 from toolfleet_tools.packages.errands import run_errand
 from toolfleet_tools.sandbox.contract import Environment, Layer, Mount, Request, Sandbox
@@ -37,20 +38,13 @@ def ensure_layer(code: Code, sandbox: Sandbox, cache_dir: Path, on_progress: Cal
             typescript.install(requirements, lock, folder)
         else:
             python.install(requirements, lock, folder, target)
-        _open_to_all(folder)
+        open_to_all(folder)
         if target:
             environment = Environment("python", code.image, mounts=(Mount(folder, "/resources/layer"),))
             _in_image(sandbox, environment, "compile_bytecode", "/resources/layer")
 
     folder = built_once(_folder(cache_dir, code.language, requirements, code.lock, code.image, target), build)
     return _layer(code.language, requirements, folder)
-
-
-def _open_to_all(folder: Path) -> None:
-    """Sandboxes read a layer as another user, whatever the worker's umask."""
-    for path in (folder, *folder.rglob("*")):
-        if not path.is_symlink():
-            path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
 
 
 @lru_cache(maxsize=1024)
@@ -85,7 +79,7 @@ def _target(sandbox: Sandbox, image: str | None) -> python.Target:
 
 def _in_image(sandbox: Sandbox, environment: Environment, function: str, input: str | None = None) -> str:
     code = Code("python", _IN_IMAGE.name, {_IN_IMAGE.name: _IN_IMAGE.read_text(encoding="utf-8")})
-    request = Request(code, msgspec.json.encode(input).decode(), _IN_IMAGE_SECONDS, "call", function)
+    request = Request(code, to_json(input), _IN_IMAGE_SECONDS, "call", function)
     return run_errand(
         sandbox, environment, request, f"cannot fit packages to the image {environment.image or ''}".strip()
     )

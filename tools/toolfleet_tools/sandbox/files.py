@@ -12,7 +12,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from toolfleet_language.errors import UnavailableError
-from toolfleet_tools.cache import built_once
+from toolfleet_tools.cache import built_once, open_to_all
 from toolfleet_tools.guest.wire import GUEST_UID
 
 GUEST_PACKAGE = "_toolfleet"
@@ -77,9 +77,7 @@ def build_once(parent: Path, identity: object, fill: Callable[[Path], None]) -> 
 
     def fill_for_all(draft: Path) -> None:
         fill(draft)
-        for path in (draft, *draft.rglob("*")):
-            if not path.is_symlink():
-                path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+        open_to_all(draft)
 
     try:
         return built_once(parent / hashlib.sha256(repr(identity).encode()).hexdigest()[:16], fill_for_all)
