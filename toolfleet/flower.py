@@ -25,7 +25,7 @@ from tornado.web import HTTPError
 from toolfleet.api.server import listen, url_of
 from toolfleet.logs import set_up_logging
 from toolfleet.settings import Settings
-from toolfleet_language.errors import InvalidError, UnavailableError
+from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.planner.draft import Rules
 from toolfleet_scheduler.store import tokens
@@ -41,12 +41,11 @@ _OPEN = {"Healthcheck", "StaticFileHandler", "NotFoundErrorHandler"}
 
 
 def run_flower(settings: Settings, host: str, port: int) -> None:
-    if settings.redis_url is None:
-        raise InvalidError("Flower watches a fleet: set TOOLFLEET_REDIS_URL. In local mode, use `toolfleet dev`.")
+    url = settings.fleet_url("Flower")
     set_up_logging(settings)
     logging.getLogger("tornado.access").setLevel(logging.ERROR)
     with listen(host, port) as listener:
-        flower = _flower(Operations(Store(settings.redis_url, Rules(settings.limits))))
+        flower = _flower(Operations(Store(url, Rules(settings.limits))))
         listener.setblocking(False)
         HTTPServer(flower).add_socket(listener)
         for number in (signal.SIGINT, signal.SIGTERM):

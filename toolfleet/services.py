@@ -83,7 +83,6 @@ def _fleet_secrets(settings: Settings) -> Callable[[str], Mapping[str, str]]:
 
 
 def _fleet_store(settings: Settings, role: str) -> Store:
-    if settings.redis_url is None:
-        raise InvalidError(f"A {role} serves a fleet: set TOOLFLEET_REDIS_URL. In local mode, use `toolfleet dev`.")
+    url = settings.fleet_url(f"A {role}")
     set_up_logging(settings)
-    return Store(settings.redis_url, Rules(settings.limits))
+    return Store(url, Rules(settings.limits))

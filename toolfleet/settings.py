@@ -1,5 +1,6 @@
 """Settings, from `TOOLFLEET_*` variables."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,12 +8,24 @@ from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from toolfleet_language.definitions.common import DEFAULT_QUEUE
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
 from toolfleet_language.values import parse_duration, parse_size, read_text
 
-Duration = Annotated[float, BeforeValidator(parse_duration)]
-Size = Annotated[int, BeforeValidator(parse_size), Field(gt=0)]
+
+def _read_by(parse: Callable[[object], float]) -> BeforeValidator:
+    def read(value: object) -> float:
+        try:
+            return parse(value)
+        except InvalidError as error:
+            raise ValueError(str(error)) from None  # pydantic adds the field's name only to this kind.
+
+    return BeforeValidator(read)
+
+
+Duration = Annotated[float, _read_by(parse_duration)]
+Size = Annotated[int, _read_by(parse_size), Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]
 
 
@@ -32,8 +45,8 @@ class Settings(BaseSettings):
     container_runtime: str | None = None
     pool_size: Annotated[int, Field(ge=0)] = 8
     concurrency: Count = 16
-    queues: str = "celery"
-    lease_seconds: Annotated[float, Field(ge=1)] = 15.0
+    queues: str = DEFAULT_QUEUE
+    lease_seconds: Annotated[Duration, Field(ge=1)] = 15.0
     shutdown_seconds: Duration = 5.0
     host_mcp_commands: str = ""
     package_base: str = "https://github.com"
@@ -70,6 +83,14 @@ class Settings(BaseSettings):
             retention_seconds=self.retention,
         )
 
+    def fleet_url(self, process: str) -> str:
+        """For a process that makes no sense in local mode, named as a sentence begins."""
+        if self.redis_url is None:
+            raise InvalidError(
+                f"{process} serves a fleet: set TOOLFLEET_REDIS_URL. In local mode, use `toolfleet dev`."
+            )
+        return self.redis_url
+
     def as_environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""
         values = self.model_dump(exclude_none=True) | {"state_dir": self.state_dir.absolute()}
@@ -81,7 +102,10 @@ def read_settings(**flags: Any) -> Settings:
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
-        problems = (f"TOOLFLEET_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
+        problems = (
+            f"TOOLFLEET_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        )
         raise InvalidError("\n".join(problems)) from None
 
 

@@ -263,3 +263,30 @@ def test_waiting_says_why_nothing_moves_and_rides_out_a_restart_of_redis(tmp_pat
         fleet.worker()
 
         assert printed(waiter.finish()) == {"text": "Hello, Ada"}
+
+
+def test_step_chooses_among_several_that_wait_and_listings_can_be_narrowed(cli, fleet):
+    asks = "[{id: a, type: approval, prompt: A}, {id: b, type: approval, prompt: B}]"
+    fleet.deploy(f"tasks: [{{id: both, type: parallel, tasks: {asks}}}]", "pair")
+    first, second, third = (fleet.start(None, "pair") for _ in range(3))
+    fleet.operations.cancel(third, "ops")
+
+    assert cli("approve", first, "--step", "both/b").returncode == 0
+
+    assert [reason.path for reason in fleet.operations.why(first)] == ["both/a"]
+    assert len(printed(cli("show", first, "--json", "--steps", "2"))["steps"]) == 2
+    listed = printed(cli("runs", "--workflow", "pair", "--status", "waiting", "--limit", "1", "--json"))
+    assert [run["id"] for run in listed] == [second]
+
+
+def test_a_worker_serves_the_queues_that_it_is_given(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        fleet.deploy("tools: [{id: t, execute: 'def run(input): return 1', queue: gpu}]\ntasks: [{tool: t}]")
+        fleet.worker("--queues", "cpu, gpu")
+        assert fleet.result(fleet.start()) == 1
+
+
+def test_tokens_are_listed_without_their_secrets(cli):
+    secret = cli("token", "create", "--role", "viewer", "--name", "wall").stdout.strip()
+    listing = cli("token", "list").stdout
+    assert listing.split()[-4] == "viewer" and listing.split()[-1] == "wall" and secret not in listing

@@ -87,8 +87,19 @@ def test_validate_checks_what_the_chosen_profile_binds_and_asks_for_no_model(loc
     assert "shared: true" in refusal(on_a_fleet)
 
 
-def test_a_bad_setting_is_named(local):
-    assert refusal(local("runs", TOOLFLEET_LEASE_SECONDS="soon")).startswith("TOOLFLEET_LEASE_SECONDS: ")
+@pytest.mark.parametrize("name", ["TOOLFLEET_LEASE_SECONDS", "TOOLFLEET_RETENTION", "TOOLFLEET_MAX_LOG_BYTES"])
+def test_a_bad_setting_is_named(local, name):
+    assert refusal(local("runs", **{name: "soon"})).startswith(f'{name}: "soon" is not a ')
+
+
+def test_a_flag_that_would_do_nothing_is_refused(local):
+    assert "--steps is for --json" in refusal(local("show", "run", "--steps", "5"))
+    assert "--profile is for a project" in refusal(local("doctor", "--profile", "prod"))
+
+
+@pytest.mark.parametrize("process", ["scheduler", "serve"])
+def test_a_fleets_process_is_refused_in_local_mode(local, process):
+    assert "set TOOLFLEET_REDIS_URL" in refusal(local(process))
 
 
 def test_an_argument_that_is_not_text_is_refused(local):

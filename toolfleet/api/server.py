@@ -26,8 +26,7 @@ FILE_TOKEN = "admin-token-file"
 
 
 def run_server(settings: Settings, host: str, port: int, admin_token_file: Path | None) -> None:
-    if settings.redis_url is None:
-        raise InvalidError("The API serves a fleet: set TOOLFLEET_REDIS_URL. In local mode, use `toolfleet dev`.")
+    settings.fleet_url("The API")
     set_up_logging(settings)
     with listen(host, port) as listener, Session(settings) as session:
         if admin_token_file is not None:

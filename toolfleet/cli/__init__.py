@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from toolfleet.cli import answering, health, inspecting, processes, projects, running, serving, steering, testing
+from toolfleet.cli import (
+    answering,
+    health,
+    inspecting,
+    planning,
+    processes,
+    projects,
+    running,
+    serving,
+    steering,
+    testing,
+    tokens,
+)
 from toolfleet.cli.common import INVALID, UNAVAILABLE
 from toolfleet.terminal.text import say
 from toolfleet_language.errors import InvalidError, UnavailableError
@@ -16,7 +28,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (running, projects, testing, inspecting, steering, answering, processes, health, serving):
+for group in (
+    running,
+    projects,
+    testing,
+    planning,
+    inspecting,
+    steering,
+    answering,
+    processes,
+    health,
+    serving,
+    tokens,
+):
     app.add_typer(group.app)
 
 

@@ -102,3 +102,12 @@ def print_json(value: object) -> None:
         data = safe_json(msgspec.json.format(data).decode()).encode()
     sys.stdout.buffer.write(data + b"\n")
     sys.stdout.buffer.flush()
+
+
+def write_file(path: Path, content: bytes, mode: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode) as file:
+            file.write(content)
+    except OSError as error:
+        raise InvalidError(f"Cannot write {path}: {error.strerror}.") from None

@@ -8,6 +8,7 @@ import typer
 from toolfleet.cli import common
 from toolfleet.cli.common import JsonOption, ProfileOption
 from toolfleet.terminal.text import indented, local_time, safe, say
+from toolfleet_language.errors import InvalidError
 
 app = typer.Typer()
 _PANEL = "Fleet"
@@ -73,6 +74,8 @@ def doctor(
 
     if path is None and any(Path(name).is_file() for name in PROJECT_FILES):
         path = Path()
+    if path is None and profile is not None:
+        raise InvalidError("--profile is for a project, and there is none in this folder. Name its PATH.")
     with common.open_session() as session:
         findings = list(examine(session, path, profile, say))
     if as_json:

@@ -7,6 +7,7 @@ import typer
 from toolfleet.cli import common
 from toolfleet.cli.common import JsonOption, RunArgument
 from toolfleet.terminal.text import error_text, local_time, reason_text, safe, say
+from toolfleet_language.errors import InvalidError
 
 app = typer.Typer()
 _PANEL = "Inspect"
@@ -52,12 +53,18 @@ def runs(
 @app.command(rich_help_panel=_PANEL)
 def show(
     run: RunArgument,
-    steps: Annotated[int, typer.Option(min=0, max=_MOST, metavar="N", help="How many steps --json gives.")] = 1000,
+    steps: Annotated[
+        int | None, typer.Option(min=0, max=_MOST, metavar="N", help="How many steps --json gives. Default: 1000.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show a run: its status, steps, input, and output or error."""
+    if steps is None:
+        steps = 1000 if as_json else 0
+    elif not as_json:
+        raise InvalidError("--steps is for --json. Add that.")
     with common.open_run(run) as session:
-        detail = session.operations.show(run, steps if as_json else 0)
+        detail = session.operations.show(run, steps)
         if as_json:
             common.print_json(detail)
             return

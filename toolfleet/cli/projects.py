@@ -1,12 +1,13 @@
 """Commands about a project's files."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from toolfleet.cli import common
 from toolfleet.cli.common import IdOption, InputOption, JsonOption, MockOption, PathArgument, ProfileOption
-from toolfleet.terminal.text import counted, safe, say
+from toolfleet.terminal.text import command, counted, say, show
 
 if TYPE_CHECKING:
     from toolfleet_language.definitions.bundle import Bundle
@@ -18,6 +19,20 @@ app.add_typer(tool, name="tool", help="List a project's tools, or call one.", ri
 
 
 @app.command(rich_help_panel=_PANEL)
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="It is made if it does not exist.")] = Path(),
+) -> None:
+    """Write a starter project."""
+    from toolfleet.starter import write_starter
+
+    show("\n".join(str(folder / name) for name in write_starter(folder)))
+    path = str(folder)
+    say(f"\nTest it, with no key and no Docker:\n  {command('test', path)}")
+    say(f"Run its tools for real, with a scripted model:\n  {command('run', path, '--scenario', 'real-tools')}")
+    say(f"Copy .env.example to .env and give a key, and run it all:\n  {command('run', path)}")
+
+
+@app.command(rich_help_panel=_PANEL)
 def validate(path: PathArgument, profile: ProfileOption = None) -> None:
     """Check a project, and report every problem with its file and line."""
     from toolfleet.settings import read_settings
@@ -26,7 +41,7 @@ def validate(path: PathArgument, profile: ProfileOption = None) -> None:
     settings = read_settings()
     bundle = common.build_bundle(path, settings, profile)
     check_profile(bundle, fleet=settings.redis_url is not None)
-    print(safe(f'Project "{bundle.project}" is valid: {_workflows(bundle)}.'))
+    show(f'Project "{bundle.project}" is valid: {_workflows(bundle)}.')
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -38,7 +53,7 @@ def deploy(path: PathArgument, profile: ProfileOption = None) -> None:
         bundle = common.build_bundle(path, session.settings, profile)
         session.remember_project(bundle, project_root(path))
         session.operations.deploy(bundle)
-        print(safe(f'Deployed project "{bundle.project}" with profile "{bundle.profile}": {_workflows(bundle)}.'))
+        show(f'Deployed project "{bundle.project}" with profile "{bundle.profile}": {_workflows(bundle)}.')
         if session.is_local and any(workflow.schedule for workflow in bundle.workflows.values()):
             say("In local mode, schedules fire only while `toolfleet dev` runs.")
 

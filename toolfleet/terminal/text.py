@@ -24,6 +24,11 @@ def safe_json(text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def show(text: str) -> None:
+    """A result, on standard output."""
+    print(safe(text), flush=True)
+
+
 def say(text: str) -> None:
     """Progress and errors, on standard error."""
     print(safe(text), file=sys.stderr, flush=True)
