@@ -38,6 +38,22 @@ def test_a_run_is_started_approved_and_read(admin):
     assert (lean["input"], lean["output"], lean["steps"]) == (None, None, [])
 
 
+def test_a_run_is_paused_and_resumed_and_its_steps_are_read(admin, run):
+    for verb, status in (("pause", "paused"), ("resume", "waiting")):
+        admin.post(f"/runs/{run}/{verb}").raise_for_status()
+        assert admin.get(f"/runs/{run}/status").json()["status"] == status
+    for listing in ("steps", "tree"):
+        assert admin.get(f"/runs/{run}/{listing}").json()[-1]["path"] == "ask"
+    assert admin.get(f"/runs/{run}/step", params={"path": "ask"}).json()["step"]["waits_for"] == "approval"
+
+
+def test_a_question_is_answered(fleet, admin):
+    fleet.deploy("tasks: [{tool: ask-human, with: {question: Which}}]", "question")
+    run = fleet.start(None, "question")
+    admin.post(f"/runs/{run}/answer", json={"text": "That."}).raise_for_status()
+    assert admin.get(f"/runs/{run}/result").json()["output"] == {"answer": "That."}
+
+
 def test_one_idempotency_key_is_one_run_however_the_workflow_is_named(admin):
     def start(workflow, n=1):
         return admin.post(f"/workflows/{workflow}/runs", json={"input": {"n": n}}, headers={"Idempotency-Key": '"a b"'})

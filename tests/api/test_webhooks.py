@@ -16,6 +16,7 @@ triggers:
     verify: github
     secret: "{{ env.HOOK_SECRET }}"
     dedupe_key: "{{ headers['X-GitHub-Delivery'] }}"
+  - {type: webhook, slug: own, secret: "{{ env.HOOK_SECRET }}", signature_header: X-Shop-Mac}
   - {type: webhook, slug: unset, secret: "{{ env.NOT_SET_HERE }}"}
   - {type: webhook, slug: empty, secret: "{{ env.NOT_SET_HERE | default('') }}"}
 tasks: [{type: aggregate, outputs: "{{ input }}"}]
@@ -84,3 +85,8 @@ def test_a_webhook_without_its_secret_accepts_nothing(api, deliver, slug):
     response = deliver(slug, b"{}", X_Signature=signed(b"{}", b""))
     assert response.status_code == 503 and "NOT_SET_HERE" not in response.text
     assert f'webhook "{slug}"' in api.process.log.read_text()
+
+
+def test_signature_header_says_where_the_signature_is(deliver):
+    assert deliver("own", b"{}", X_Signature=signed(b"{}")).status_code == 401
+    assert deliver("own", b"{}", X_Shop_Mac=signed(b"{}")).status_code == 202

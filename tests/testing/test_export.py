@@ -245,6 +245,14 @@ def test_the_command_prints_what_a_workflow_file_takes(fleet, write, start, faul
     assert fleet.command("export", "nothing").returncode == 2
 
 
+def test_the_command_adds_to_a_file_under_a_name(fleet, write, start, faults_of):
+    path = write(TOOLS + "tasks: [{tool: same, with: {a: 1}}]\n")
+    fleet.ended(run := start(path))
+    done = fleet.command("export", run, "--into", path, "--name", "kept")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "id: kept" in path.read_text() and not faults_of(path)
+
+
 def test_the_command_says_so_if_the_run_cannot_be_replayed(fleet, write, start):
     with ModelServer(lambda request: Answer(status=401)) as server:
         fleet.ended(run := start(write(f"tasks: [{{prompt: Hello., model: {server.model()}}}]")))
