@@ -17,7 +17,7 @@ from toolfleet_language.definitions.tools import Code
 from toolfleet_language.environment import read_dotenv
 from toolfleet_language.errors import InvalidError, ToolfleetError, UnavailableError
 from toolfleet_language.project import project_root
-from toolfleet_language.runnable import secret_names
+from toolfleet_language.secret_use import secret_names
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.queues import users_name
 from toolfleet_scheduler.store import durability

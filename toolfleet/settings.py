@@ -11,7 +11,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from toolfleet_language.definitions.common import DEFAULT_QUEUE
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
-from toolfleet_language.values import parse_duration, parse_size, read_text
+from toolfleet_language.reading import read_text
+from toolfleet_language.values import parse_duration, parse_size
 
 
 def _read_by(parse: Callable[[object], float]) -> BeforeValidator:

@@ -11,8 +11,8 @@ from toolfleet_language.definitions.common import Json, Template
 from toolfleet_language.errors import InvalidError, MissingSecretError, TemplateError
 from toolfleet_language.expressions.data import MissingNameError
 from toolfleet_language.limits import MIB
+from toolfleet_language.reading import read_text
 from toolfleet_language.templates import Scope, as_text, render
-from toolfleet_language.values import read_text
 
 RESERVED_PREFIX = "TOOLFLEET_"
 Layer: TypeAlias = tuple[Mapping[str, Template], Scope]

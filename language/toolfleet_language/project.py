@@ -24,7 +24,7 @@ from toolfleet_language.loading.scenarios import with_parents_scenarios
 from toolfleet_language.loading.tools import has_code
 from toolfleet_language.loading.workflows import build_workflow
 from toolfleet_language.preparer import Preparer
-from toolfleet_language.runnable import reachable
+from toolfleet_language.reachability import reachable
 
 __all__ = ["json_schema", "load_agents", "load_plan", "load_project", "load_tool_call", "load_tools", "project_root"]
 

@@ -1,51 +1,17 @@
 """Whether a workflow of a bundle can run in a given mode, and what it then needs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from toolfleet_language.definitions.agents import KEY_VARIABLES, Agent, McpServer
-from toolfleet_language.definitions.bundle import Bundle, SignalTrigger, WebhookTrigger, Workflow
-from toolfleet_language.definitions.common import Template
-from toolfleet_language.definitions.tasks import AgentTask, SignalTask, Task, ToolTask, WorkflowTask
+from toolfleet_language.definitions.agents import Agent, McpServer
+from toolfleet_language.definitions.bundle import Bundle, Workflow
 from toolfleet_language.definitions.testing import Mode, Scenario
 from toolfleet_language.definitions.tools import Mock, Tool
 from toolfleet_language.errors import DefinitionError, Problem, did_you_mean
-from toolfleet_language.references import secrets_behind, variables_read
+from toolfleet_language.reachability import reachable, servers_of
+from toolfleet_language.secret_use import tool_secrets
 
 WORKSPACE = "workspace"
-
-
-def walk(tasks: Iterable[Task]) -> Iterator[Task]:
-    """The tasks, and all those inside them, compensations included."""
-    for task in tasks:
-        yield task
-        yield from walk((*task.children, task.compensate) if task.compensate else task.children)
-
-
-def reachable(workflows: Mapping[str, Workflow], first: str, *, by_signal: bool = False) -> list[Workflow]:
-    """A workflow, then all that it can start as child runs, and with `by_signal` through their triggers too."""
-    found = {first: workflows[first]}
-    waiting = [first]
-    while waiting:
-        workflow = workflows[waiting.pop()]
-        children = [task.workflow for task in walk(workflow.tasks) if isinstance(task, WorkflowTask)]
-        children += [tool.id for agent in workflow.agents.values() for tool in agent.tools if tool.kind == "workflow"]
-        children += _triggered(workflows, workflow) if by_signal else []
-        for child in children:
-            if child in workflows and child not in found:
-                found[child] = workflows[child]
-                waiting.append(child)
-    return list(found.values())
-
-
-def _triggered(workflows: Mapping[str, Workflow], sender: Workflow) -> list[str]:
-    names = {task.name for task in walk(sender.tasks) if isinstance(task, SignalTask) and task.run is None}
-    return [
-        workflow.id
-        for workflow in workflows.values()
-        for trigger in workflow.triggers
-        if isinstance(trigger, SignalTrigger) and (trigger.name in names or any("{{" in name for name in names))
-    ]
 
 
 def scenario_of(workflow: Workflow, mode: Mode) -> Scenario:
@@ -95,7 +61,7 @@ def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
     for workflow in reachable(bundle.workflows, workflow_id):
         if any((mock_for(workflow, tool.id, mode) or tool).code for tool in workflow.tools.values()):
             return True
-        for server in _servers(workflow):
+        for server in servers_of(workflow):
             mocks = [mock_for(workflow, name, mode) for name in _mentioned(server, scenario_of(workflow, mode))]
             if any(mock and mock.code for mock in mocks):
                 return True
@@ -104,28 +70,8 @@ def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
     return False
 
 
-def secret_names(bundle: Bundle) -> set[str]:
-    """The variables that must be set in the environment of a worker, or of `serve`."""
-    names: set[str] = set()
-    for workflow in bundle.workflows.values():
-        names = names.union(*_tool_secrets(workflow, forgiven=False).values())
-        models = [model for agent in workflow.agents.values() for model in agent.models]
-        templates: list[Template] = [[model.model, model.api_key, model.api_url] for model in models]
-        names |= {KEY_VARIABLES.get(model.provider, "*") for model in models if model.api_key is None}
-        templates += [binding.config for binding in workflow.bindings.values()]
-        templates += [trigger.secret for trigger in workflow.triggers if isinstance(trigger, WebhookTrigger)]
-        names |= _secrets(templates, workflow.env)
-        for server in _servers(workflow):
-            names |= _secrets([server.args, server.env, server.url, server.headers], server.env, workflow.env)
-    return names - {"*"}
-
-
 def _choices(name: str, known: Iterable[str]) -> str:
     return did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
-
-
-def _servers(workflow: Workflow) -> list[McpServer]:
-    return [server for agent in workflow.agents.values() for server in agent.mcps]
 
 
 def _mentioned(server: McpServer, scenario: Scenario) -> list[str]:
@@ -137,36 +83,6 @@ def _is_contacted(server: McpServer, workflow: Workflow, mode: Mode) -> bool:
     return not mode.mock or any(scenario.tools[name] == "real" for name in _mentioned(server, scenario))
 
 
-def _secrets(template: Template, *layers: Mapping[str, Template]) -> set[str]:
-    return secrets_behind(variables_read(template, forgiven=False), layers, forgiven=False)
-
-
-def _tool_secrets(workflow: Workflow, *, forgiven: bool = True) -> dict[str, set[str]]:
-    """The secrets that each tool is given, by its own keys or by a task's."""
-
-    def given(tool: Tool, config: dict[str, Template], env: dict[str, Template]) -> set[str]:
-        names = [*variables_read(tool.config | config, forgiven=forgiven), *tool.env, *env]
-        return secrets_behind(names, (env, tool.env, workflow.env), forgiven=forgiven)
-
-    tasks = [task for task in walk(workflow.tasks) if isinstance(task, ToolTask | AgentTask)]
-    called_plainly = {tool.id for agent in workflow.agents.values() for tool in agent.tools}
-    secrets: dict[str, set[str]] = {name: set() for name in workflow.tools}
-    adjusted = set()
-    for task in tasks:
-        if isinstance(task, ToolTask) and not (task.config or task.env):
-            called_plainly.add(task.tool)
-        elif task.config or task.env:
-            names = (
-                [task.tool] if isinstance(task, ToolTask) else [tool.id for tool in workflow.agents[task.agent].tools]
-            )
-            for name in secrets.keys() & names:
-                secrets[name] |= given(workflow.tools[name], task.config, task.env)
-                adjusted.add(name)
-    for name in secrets.keys() - (adjusted - called_plainly):
-        secrets[name] |= given(workflow.tools[name], {}, {})
-    return secrets
-
-
 @dataclass(frozen=True)
 class _Check:
     workflow: Workflow
@@ -175,13 +91,13 @@ class _Check:
     fleet: bool
 
     def problems(self) -> Iterator[Problem]:
-        secrets = _tool_secrets(self.workflow) if self.mode.mock else {}
+        secrets = tool_secrets(self.workflow) if self.mode.mock else {}
         for tool in self.workflow.tools.values():
             if mock_for(self.workflow, tool.id, self.mode) is None:
                 yield from self._real_tool(tool, secrets.get(tool.id, set()))
         for agent in self.workflow.agents.values():
             yield from self._agent(agent)
-        for server in _servers(self.workflow):
+        for server in servers_of(self.workflow):
             if _is_contacted(server, self.workflow, self.mode):
                 yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
 
@@ -192,7 +108,7 @@ class _Check:
         for tool in workflow.tools.values():
             eased = mock_only if tool.mock is not None or tool.id in mocked else set()
             yield from self._resources(f'tool "{tool.id}"', [n for n in tool.resources if n not in eased], tool.where)
-        for server in _servers(workflow):
+        for server in servers_of(workflow):
             yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
 
     def _real_tool(self, tool: Tool, secrets: set[str]) -> Iterator[Problem]:

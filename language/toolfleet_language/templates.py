@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from toolfleet_language.definitions.common import Expression, Json, Template
 from toolfleet_language.errors import TemplateError
 from toolfleet_language.expressions.data import Meter, member
-from toolfleet_language.expressions.syntax import Slot, only_slot, slot, split
+from toolfleet_language.expressions.syntax import Slot, expression_slot, only_slot, split
 from toolfleet_language.values import as_text
 
 __all__ = ["Scope", "as_text", "evaluate", "holds", "is_template", "render", "render_text"]
@@ -38,7 +38,7 @@ def render_text(template: str, scope: Scope) -> str:
 
 def evaluate(expression: Expression, scope: Scope) -> Json:
     """The value of an expression, with or without its braces."""
-    source = only_slot(expression) if expression.lstrip().startswith("{{") else slot(expression)
+    source = expression_slot(expression)
     return _value(source, scope, Meter()) if source else render(expression, scope)
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from toolfleet_language.definitions.testing import Mode
 from toolfleet_language.errors import DefinitionError
-from toolfleet_language.runnable import check_runnable, mock_for, needs_sandbox, secret_names
+from toolfleet_language.runnable import check_runnable, mock_for, needs_sandbox
+from toolfleet_language.secret_use import secret_names
 
 REAL, MOCK, HAPPY = Mode(), Mode(mock=True), Mode(mock=True, scenario="happy")
 PROFILE = """

@@ -1,6 +1,6 @@
 import pytest
 
-from toolfleet_language.runnable import walk
+from toolfleet_language.reachability import walk
 from toolfleet_language.templates import render
 
 TOOLS = """\

@@ -4,15 +4,8 @@ import pytest
 
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
-from toolfleet_language.values import (
-    digest,
-    format_duration,
-    from_json,
-    parse_duration,
-    parse_size,
-    read_json_argument,
-    to_json,
-)
+from toolfleet_language.reading import read_json_argument
+from toolfleet_language.values import digest, format_duration, from_json, parse_duration, parse_size, to_json
 
 
 @pytest.mark.parametrize("value", [[], {}, None, 10**30, -0.5, "😀\u2028", {"a": [{}]}])

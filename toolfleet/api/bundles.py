@@ -11,7 +11,7 @@ from toolfleet_language.definitions.common import Schema
 from toolfleet_language.definitions.tasks import AgentTask, ToolTask, WorkflowTask
 from toolfleet_language.errors import InvalidError, TemplateError
 from toolfleet_language.expressions.times import time_zone
-from toolfleet_language.runnable import walk
+from toolfleet_language.reachability import walk
 from toolfleet_language.values import shown
 
 

@@ -16,7 +16,7 @@ from toolfleet.logs import set_up_logging
 from toolfleet.session import Session
 from toolfleet.settings import Settings
 from toolfleet_language.errors import InvalidError
-from toolfleet_language.values import read_text
+from toolfleet_language.reading import read_text
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.store import tokens
 from toolfleet_scheduler.store.connection import Connection

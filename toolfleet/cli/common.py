@@ -79,7 +79,7 @@ def build_bundle(path: Path, settings: "Settings", profile: str | None = None) -
 
 def read_json(text: str | None, option: str, settings: "Settings") -> "Json":
     """The value of an option that takes JSON, `@file` or `-`."""
-    from toolfleet_language.values import read_json_argument
+    from toolfleet_language.reading import read_json_argument
 
     try:
         return None if text is None else read_json_argument(text, settings.limits)

@@ -9,7 +9,8 @@ from toolfleet.testing.results import RunResult
 from toolfleet_language.definitions.bundle import Bundle, SignalTrigger, Workflow
 from toolfleet_language.definitions.tasks import AgentTask, ToolTask
 from toolfleet_language.definitions.testing import Mode, Test
-from toolfleet_language.runnable import needs_sandbox, reachable, walk
+from toolfleet_language.reachability import reachable, walk
+from toolfleet_language.runnable import needs_sandbox
 
 _MOCKED_AT_ONCE = 32
 _SANDBOXED_AT_ONCE = 4

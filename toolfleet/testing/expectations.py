@@ -13,7 +13,7 @@ from toolfleet.testing.results import RunResult
 from toolfleet.testing.steps import Step
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import TemplateError
-from toolfleet_language.expressions.syntax import only_slot, slot
+from toolfleet_language.expressions.syntax import expression_slot
 from toolfleet_language.references import references
 from toolfleet_language.runnable import mock_for, scenario_of
 from toolfleet_language.templates import Scope, holds
@@ -159,7 +159,7 @@ def _scope(case: Case, result: RunResult) -> Scope:
 
 def _values(expression: str, scope: Scope) -> Iterator[str]:
     """What the expression read."""
-    source = only_slot(expression) if expression.lstrip().startswith("{{") else slot(expression)
+    source = expression_slot(expression)
     for path in dict.fromkeys(reference.path for reference in (references(source) if source else ())):
         value: Json = scope
         for name in path:

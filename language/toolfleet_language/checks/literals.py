@@ -10,7 +10,7 @@ from toolfleet_language.definitions.tasks import AgentTask, ToolTask, WorkflowTa
 from toolfleet_language.errors import SchemaError
 from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
-from toolfleet_language.runnable import walk
+from toolfleet_language.reachability import walk
 from toolfleet_language.schemas import explain, faults, with_defaults
 from toolfleet_language.templates import is_template
 

@@ -23,7 +23,7 @@ from toolfleet_language.definitions.tasks import (
     WaitTask,
 )
 from toolfleet_language.loading.workflows import Built
-from toolfleet_language.runnable import walk
+from toolfleet_language.reachability import walk
 
 _TASK_NAMES = CALL_NAMES | {"tasks"}
 _RENDERED_FIRST = ("with", "prompt", "message", "items", "duration", "wait_for", "signal")

@@ -9,7 +9,7 @@ from toolfleet_language.definitions.agents import Agent
 from toolfleet_language.definitions.bundle import WebhookTrigger, Workflow
 from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
-from toolfleet_language.runnable import reachable
+from toolfleet_language.reachability import reachable
 
 
 def check_workflows(all_built: Sequence[Built]) -> None:

@@ -67,6 +67,11 @@ def only_slot(template: str) -> Slot | None:
     return parts[0] if len(parts) == 1 and isinstance(parts[0], Slot) else None
 
 
+def expression_slot(expression: str) -> Slot | None:
+    """An expression with or without its braces. None if it is a longer template."""
+    return only_slot(expression) if expression.lstrip().startswith("{{") else slot(expression)
+
+
 def with_variable(template: str, name: str, value: object) -> str:
     """The template with `value`, itself a template, written in wherever it reads `env.<name>`."""
     pieces = [to_json(value)]

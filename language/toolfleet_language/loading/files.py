@@ -8,7 +8,7 @@ from toolfleet_language.errors import InvalidError
 from toolfleet_language.grammar.nodes import Node, Problems, ReportedError, Source
 from toolfleet_language.grammar.yaml_file import parse_yaml
 from toolfleet_language.limits import Limits
-from toolfleet_language.values import read_text
+from toolfleet_language.reading import read_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 

@@ -9,7 +9,7 @@ from toolfleet_language.definitions.bundle import Workflow
 from toolfleet_language.definitions.testing import Scenario
 from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
-from toolfleet_language.runnable import reachable
+from toolfleet_language.reachability import reachable
 
 
 def with_parents_scenarios(all_built: Sequence[Built]) -> dict[str, Workflow]:
