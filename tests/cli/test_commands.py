@@ -290,3 +290,34 @@ def test_tokens_are_listed_without_their_secrets(cli):
     secret = cli("token", "create", "--role", "viewer", "--name", "wall").stdout.strip()
     listing = cli("token", "list").stdout
     assert listing.split()[-4] == "viewer" and listing.split()[-1] == "wall" and secret not in listing
+
+
+def test_profile_chooses_the_bindings_of_a_run_and_of_a_deployment(cli):
+    write(
+        cli.folder / "bound.yaml",
+        """
+        tools: [{id: t, resources: [r], execute: "def run(i, c, ctx): return ctx.resources['r'].config['at']"}]
+        tasks: [{tool: t}]
+        profiles:
+          default: {bindings: {r: {kind: custom, config: {at: home}}}}
+          away: {bindings: {r: {kind: custom, config: {at: away}}}}
+        """,
+    )
+    assert printed(cli("run", "bound.yaml", "--profile", "away")) == "away"
+    assert printed(cli("tool", "run", "bound.yaml", "t", "--profile", "away")) == "away"
+    assert cli("deploy", "bound.yaml", "--profile", "away").returncode == 0
+    assert printed(cli("start", "bound", "--wait")) == "away"
+
+
+def test_a_budget_is_topped_up_in_dollars_and_a_memory_is_erased_in_one_project(cli, fleet):
+    with ModelServer() as server:
+        model = json.dumps(server.model(price={"input": 100, "output": 100}))
+        agent = f"{{id: seer, model: {model}, budget: {{usd: 0.0001}}, memory: {{key: ada}}}}"
+        fleet.deploy(f"agents: [{agent}]\ntasks: [{{agent: seer, prompt: Hi}}]", "seer")
+        fleet.reason(run := fleet.start(None, "seer"), "budget")
+
+        assert cli("top-up", run, "--usd", "5").returncode == 0
+        assert fleet.result(run) == {"response": "Hello."}
+
+    places = (("--project", "other"), ("--profile", "other"), ("--project", "seer"))
+    assert [cli("forget", "seer", "ada", *place).returncode for place in places] == [2, 2, 0]

@@ -115,6 +115,14 @@ def test_what_cannot_be_tested_is_refused(write, tmp_path, no_sandbox, text, opt
     assert "Traceback" not in done.stderr
 
 
+def test_a_test_that_passes_the_timeout_fails(tmp_path):
+    (tmp_path / "slow.yaml").write_text(
+        'tools: [{id: t, execute: "import time\\ndef run(i): time.sleep(600)"}]\ntasks: [{tool: t}]\ntests: [{}]'
+    )
+    done = toolfleet("test", "slow.yaml", "--timeout", "1s", cwd=tmp_path, env={"TOOLFLEET_SANDBOX": "none"})
+    assert done.returncode == 1 and "It took longer than 1s." in done.stdout
+
+
 def test_the_plugin_imports_nothing_heavy():
     script = (
         "import sys, pytest; old = set(sys.modules); import toolfleet.testing.plugin; print(*set(sys.modules) - old)"
