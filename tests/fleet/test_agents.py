@@ -174,19 +174,28 @@ def test_fifty_agents_and_a_killed_worker_never_spend_past_their_budget(tmp_path
 @pytest.mark.skipif("TOOLFLEET_TEST_MODEL_URL" not in os.environ, reason="needs TOOLFLEET_TEST_MODEL_URL")
 @pytest.mark.parametrize("tool_format", ["json", "bash"])
 def test_a_real_model_finishes_a_real_tool_call(docker_fleet, tool_format):
-    url = os.environ["TOOLFLEET_TEST_MODEL_URL"]
-    model = {
-        "provider": "openai-compatible",
-        "model": "m",
-        "api_url": url,
-        "params": {"temperature": 0, "max_tokens": 120},
-    }
-    # A small model needs to be shown the form of a command.
-    example = 'To add 1 and 2, call the tool bash with {"command": "add --a 1 --b 2"}.' * (tool_format == "bash")
-    keys = (
-        f"tool_format: {tool_format}, config: {{tool_choice: add}}, instructions: {json.dumps(example or 'Use tools.')}"
+    url, params = os.environ["TOOLFLEET_TEST_MODEL_URL"], {"temperature": 0, "max_tokens": 72}
+    model = {"provider": "openai-compatible", "model": "m", "api_url": url, "params": params}
+    # A model of two billion parameters talks about a tool instead of calling it, unless it is shown a whole exchange.
+    name, arguments = ("bash", {"command": "track --order B7"}) if tool_format == "bash" else ("track", {"order": "B7"})
+    example = (
+        f"\n\nUser: Which city is order B7 in?\nYou: <tool_call>\n{json.dumps({'name': name, 'arguments': arguments})}"
+        '\n</tool_call>\nUser: <tool_response>{"city":"Lyon"}</tool_response>\nYou: It is in Lyon.'
     )
-    docker_fleet.deploy(flow(model, keys, tasks="[{id: ask, agent: a, prompt: Add 1234 and 4321.}]"))
-    answer = docker_fleet.result(run := docker_fleet.start(), 800)["response"]
-    calls = [step.path for step in docker_fleet.operations.steps(run) if step.kind == "tool"]
-    assert 5555 in [docker_fleet.operations.step(run, path).output for path in calls] and "5555" in answer
+    docker_fleet.deploy(f"""
+        tools:
+          - id: track
+            description: Says which city an order is in.
+            execute: "def run(input): return dict(city=dict(A1='Tromso')[input['order']])"
+            schema: {{input: {{type: object, properties: {{order: {{type: string}}}}, required: [order]}}}}
+            usage: {{examples: [{{order: B7}}]}}
+        agents:
+          - id: a
+            model: {json.dumps(model)}
+            instructions: {json.dumps(f"Use your tools to answer. Be brief.{example}")}
+            tool_format: {tool_format}
+            config: {{tool_choice: track}}
+            max_iterations: 3
+        tasks: [{{id: ask, agent: a, prompt: "Which city is order A1 in?"}}]
+    """)
+    assert "Tromso" in docker_fleet.result(docker_fleet.start(), 800)["response"]

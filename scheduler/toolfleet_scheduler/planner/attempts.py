@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from toolfleet_language.definitions.common import Policy, Retry
+from toolfleet_language.definitions.common import DEFAULT_QUEUE, Policy, Retry
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.codec import decode, encode
 from toolfleet_scheduler.planner import endings, gates
@@ -119,7 +119,8 @@ class Attempted(Behaviour):
 def apply_policy(node: Node, policy: Policy, *, sandboxed: bool, setter: Node | None) -> None:
     """`setter` is the step whose task's `retry` and `timeout` override the policy."""
     task, around = setter and setter.task, nearest_task(node)
-    queue = (around and around.queue) or policy.queue
+    # Local mode has one worker, which does the work of every queue.
+    queue = ((around and around.queue) or policy.queue) if node.draft.rules.fleet else DEFAULT_QUEUE
     retry = (task and task.retry) or policy.retry
     node.update(
         retry=None if retry == Retry() else retry,

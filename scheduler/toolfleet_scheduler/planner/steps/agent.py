@@ -130,12 +130,12 @@ class AgentStep(Behaviour):
 
     def _answer(self, node: Node, reply: Reply) -> None:
         talk, schema = node.state_as(Talk), setup_of(node).output_schema
-        if reply.finish != "stop":
+        if talk.choice not in ("auto", "none"):
+            self._repair(node, "tool_choice", f"You must first call {_forced(node)}.")
+        elif reply.finish != "stop":
             transcript.append(node, Prompt("Your reply was cut off. Give it again, more briefly."))
             why = "was cut off. Raise `params: {max_tokens}`" if reply.finish == "length" else "was filtered out"
             self.fail(node, node.failure("model", f"The model's answer {why}."))
-        elif talk.choice not in ("auto", "none"):
-            self._repair(node, "tool_choice", f"You must first call {_forced(node)}.")
         else:
             try:
                 answer = {"response": reply.text} if schema is None else checked(schema, read_answer(reply.text))
