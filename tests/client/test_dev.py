@@ -11,7 +11,7 @@ from toolfleet import Client
 
 FLOW = """
 triggers: [{type: webhook, slug: in, secret: "{{ env.HOOK_SECRET }}"}]
-tools: [{id: version, execute: version.py}]
+tools: [{id: version, execute: version.py, queue: gpu}]
 tasks: [{tool: version}]
 """
 
