@@ -3,9 +3,9 @@ import shutil
 import subprocess
 
 import pytest
-from toolfleet_language.project import load_project
 
 from toolfleet_language.errors import InvalidError
+from toolfleet_language.project import load_project
 from toolfleet_tools.preparer import ProjectPreparer
 
 

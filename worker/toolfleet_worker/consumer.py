@@ -61,6 +61,16 @@ class FleetConsumer(Consumer):
 
         return receive
 
+    def call_soon_ack(self, ack: Callable[..., object], *args: Any, **options: Any) -> None:
+        """An ack only frees a slot, which any thread may do. The loop is woken only if it may be waiting for one."""
+        ack(*args, **options)
+        consumer = self.task_consumer
+        if (
+            consumer is not None
+            and (qos := consumer.channel.qos).can_consume_max_estimate() <= 1 + qos.prefetch_count // 2
+        ):
+            self.call_soon(_nothing)
+
     def _survives(self, receive: Callable[[], object]) -> bool:
         """kombu and Celery trust a message's layout, and end the process on any error in reading it."""
         for_celery: tuple[type[Exception], ...] = (Empty, *self.connection_errors, *self.channel_errors)
@@ -81,3 +91,7 @@ class FleetConsumer(Consumer):
         for queue in self._ever_wanted:
             if self.task_consumer.consuming_from(queue) != (queue in wanted):
                 (self.add_task_queue if queue in wanted else self.cancel_task_queue)(queue)
+
+
+def _nothing() -> None:
+    pass
