@@ -15,6 +15,8 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deno fmt -q --check --line-width 120 toolfleet/dashboard/js toolfleet/dashboard/css
+	$(BIN)/deno lint -q toolfleet/dashboard/js
 
 chaos: .venv/installed
 	$(BIN)/python -m tests.chaos $(ARGS)

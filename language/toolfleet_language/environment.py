@@ -23,12 +23,6 @@ class SecretOutOfReachError(TemplateError):
 
 
 class _Unlisted(Mapping[str, Json]):
-    def __init__(self, read: Callable[[str], Json]) -> None:
-        self._read = read
-
-    def __getitem__(self, name: str) -> Json:
-        return self._read(name)
-
     def __iter__(self) -> Iterator[str]:
         raise TemplateError("env cannot be listed. Name one variable, as in env.NAME.")
 
@@ -36,17 +30,27 @@ class _Unlisted(Mapping[str, Json]):
         return sum(1 for _ in self)
 
 
+class _View(_Unlisted):
+    def __init__(self, read: Callable[[str], Json]) -> None:
+        self._read = read
+
+    def __getitem__(self, name: str) -> Json:
+        return self._read(name)
+
+
 class Environment(_Unlisted):
     """`layers` are the declared variables with the scope that each is rendered in, nearest first."""
 
     def __init__(self, layers: Sequence[Layer], secrets: Mapping[str, str] | None = None) -> None:
-        super().__init__(self._find)
         self._layers = layers
         self._secrets = secrets
         self._rendered: dict[tuple[int, str], Json] = {}
         self._rendering: set[tuple[int, str]] = set()
         self.used_secrets: set[str] = set()
         """The secret values read so far."""
+
+    def __getitem__(self, name: str) -> Json:
+        return self._find(name)
 
     def render(self, template: Template, scope: Scope) -> Json:
         return self._render(template, self, scope)
@@ -90,7 +94,7 @@ class Environment(_Unlisted):
             raise TemplateError(f"env.{name} is defined in terms of itself")
         if entry not in self._rendered:
             declared, scope = self._layers[depth]
-            env = _Unlisted(lambda other: self._find(other, depth + 1 if other == name else 0))
+            env = _View(lambda other: self._find(other, depth + 1 if other == name else 0))
             self._rendering.add(entry)
             try:
                 self._rendered[entry] = self._render(declared[name], env, scope)

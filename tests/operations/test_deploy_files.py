@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from tests.support.fleet import Fleet, clean_environment
 from toolfleet.api.metrics import Metrics
@@ -22,7 +22,7 @@ def resolved(file, empty):
         if shutil.which(compose[0]) and subprocess.run([*compose, "version"], capture_output=True).returncode == 0:
             command = [*compose, "--env-file", empty, "-f", file, "config"]
             text = subprocess.run(command, cwd=ROOT, env=clean_environment(), check=True, stdout=subprocess.PIPE).stdout
-            return YAML(typ="safe").load(text)["services"]
+            return yaml.safe_load(text)["services"]
     pytest.skip("Docker Compose is not installed")
 
 

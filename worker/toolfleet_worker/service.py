@@ -34,7 +34,6 @@ from toolfleet_worker.sandbox_keeper import SandboxKeeper
 
 log = logging.getLogger("toolfleet.worker")
 
-_ALLOCATIONS_PER_COLLECTION = 20_000
 _HEALTH_SECONDS = 2.0
 _KILL_WAIT_SECONDS = 5.0
 
@@ -75,9 +74,7 @@ class Worker:
         ):
             Thread(target=self._repeat, args=(duty, seconds), name=duty.__name__, daemon=True).start()
         signals.worker_ready.connect(lambda **_: on_ready(), weak=False)
-        # Steps make many short-lived objects, and little garbage that only the collector could find.
-        gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        gc.freeze()  # What has been imported stays, so the collector need not go through it again.
         signals.worker_shutting_down.connect(self._begin_leaving, weak=False)
         signals.setup_logging.connect(lambda **_: None, weak=False)  # Logging is set up already.
         # Celery warns against root because of pickle, which this app does not accept.

@@ -60,10 +60,9 @@ def task_scope(node: Node, *, entering: bool = False, **extra: Callable[[], obje
         for name, maker in _names_from(ancestor, below).items():
             makers.setdefault(name, maker)
         below = ancestor
-    scope = Lazy(makers)
-    makers["env"] = lambda: Environment([(_task_env(node), scope), workflow_layer(node)])
     makers.update(extra)
-    return scope
+    # A scope that referred to itself would keep large values alive until the next collection.
+    return Lazy({**makers, "env": lambda: Environment([(_task_env(node), Lazy(makers)), workflow_layer(node)])})
 
 
 def prompt_scope(agent: Node) -> Lazy:
@@ -74,9 +73,9 @@ def call_scope(node: Node, declared: dict[str, Template], input: Json) -> Lazy:
     """For a tool's own keys, where `input` is the call's."""
     makers = _everywhere(node)
     makers["input"] = lambda: input
-    scope = Lazy(makers)
-    makers["env"] = lambda: Environment([task_layer(node), (declared, scope), workflow_layer(node)])
-    return scope
+    return Lazy(
+        {**makers, "env": lambda: Environment([task_layer(node), (declared, Lazy(makers)), workflow_layer(node)])}
+    )
 
 
 def task_layer(node: Node) -> tuple[dict[str, Template], Mapping[str, object]]:

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import cast
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from typing import Any, cast
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ModelConnectionError, UnexpectedModelBehavior
@@ -20,12 +22,15 @@ from toolfleet_worker.models.forcing import Forcing, forcing_for, in_words
 from toolfleet_worker.models.providers import link
 from toolfleet_worker.models.transcript import to_messages, to_reply
 
+_responses: ContextVar[AsyncExitStack] = ContextVar("responses")
+
 
 class ModelClient:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._endpoint = endpoint_of(model)
         self._link = link(model, self._endpoint)
+        self._link.http.event_hooks["response"].append(_close_with_turn)
 
     async def take_turn(self, turn: Turn, on_text: Callable[[str], None]) -> Reply:
         try:
@@ -47,7 +52,9 @@ class ModelClient:
 
     async def _ask(self, turn: Turn, forcing: Forcing, on_text: Callable[[str], None]) -> Reply | ModelFailure:
         try:
-            return to_reply(self._model, await self._stream(turn, forcing, on_text), forcing.instruction)
+            async with AsyncExitStack() as responses:
+                _responses.set(responses)
+                return to_reply(self._model, await self._stream(turn, forcing, on_text), forcing.instruction)
         except Exception as error:
             return diagnose(error, self._model, self._endpoint)
 
@@ -68,6 +75,11 @@ class ModelClient:
                     case PartDeltaEvent(delta=TextPartDelta(content_delta=text)) if text:
                         on_text(text)
             return _whole(stream.get(), self._model)
+
+
+async def _close_with_turn(response: Any) -> None:
+    """Google's SDK leaves a cancelled stream to the garbage collector, and the model goes on writing until then."""
+    _responses.get().push_async_callback(response.aclose)
 
 
 def _request_parameters(brief: Brief) -> ModelRequestParameters:

@@ -38,8 +38,8 @@ function Values({ run }, signal) {
 }
 
 function Output({ run }, signal) {
-  const output = new Live(signal, runPath(run.id, "output"), { fixed: true });
-  return () => labelled("Output", loaded(output, json));
+  const result = new Live(signal, runPath(run.id, "result"), { fixed: true });
+  return () => labelled("Output", loaded(result, ({ output }) => json(output)));
 }
 
 const childRun = (step) =>
