@@ -18,6 +18,7 @@ from tests.support.sandboxes import CACHE_DIR, opened_sandbox, output_of, python
 from toolfleet.building import build
 from toolfleet_tools.preparation import environment_of
 from toolfleet_tools.sandbox import files, launch
+from toolfleet_tools.sandbox.docker.images import EMPTY_IMAGE
 
 ONE = {
     "python": Row("One Python call on an idle worker", "ms", "25x"),
@@ -42,11 +43,20 @@ def peer_image() -> Iterator[dict[str, Any]]:
     with scratch() as folder:
         with tarfile.open(folder / "image.tar", "w") as archive:
             archive.add(files.runtime_folder(CACHE_DIR), ".")
+            for name, target in files.ROOT_LINKS.items():
+                (folder / name).symlink_to(target)
+                archive.add(folder / name, name)
         engine.api.import_image_from_file(str(folder / "image.tar"), repository="toolfleet-bench", tag="peer")
     try:
         yield {"image": "toolfleet-bench:peer", "environment": {**launch.RUNTIME_VARIABLES, "DENO_DIR": "/tmp/deno"}}
     finally:
         engine.images.remove("toolfleet-bench:peer", force=True)
+
+
+def _leanest() -> dict[str, Any]:
+    """The quickest way known to start a container here: an empty image, with the runtime mounted on it."""
+    mounts = launch.runtime_mounts(files.runtime_folder(CACHE_DIR))
+    return {"image": EMPTY_IMAGE, "volumes": [f"{m.source}:{m.target}:ro" for m in mounts], "network_disabled": True}
 
 
 def one_call(system: Any) -> float:
@@ -81,7 +91,7 @@ def run(report: Report, rounds: int) -> None:
                     systems = {language: Canvas(app, "contained", language, image | network) for language in ONE}
                     report.add(ON_BUBBLEWRAP, _measure(report, name, systems), name)
             with ThreadPoolExecutor(8) as threads:
-                call = partial(celery_app.contained, language="python", options=image | {"network_disabled": True})
+                call = partial(celery_app.contained, language="python", options=image | _leanest())
                 seconds = timed(lambda call=call: list(threads.map(call, range(200))), list(range(1, 201)))
             report.add(AT_ONCE, 200 / seconds, "Bare create, call, remove loop")
 

@@ -25,6 +25,7 @@ from toolfleet_scheduler.store import feeds, keys, members
 from toolfleet_scheduler.store.members import Member
 from toolfleet_scheduler.store.store import Store
 from toolfleet_scheduler.views import (
+    Ending,
     LogView,
     QueueView,
     Reason,
@@ -177,6 +178,9 @@ class Operations:
     def views(self, runs: Sequence[str]) -> list[RunView]:
         """Those that exist."""
         return reports.run_views(self.store.view(), runs)
+
+    def endings(self, runs: Sequence[str]) -> list[Ending]:
+        return reports.endings(self.store.view(), runs)
 
     def show(self, run: str, steps: int = 1000, values: bool = True) -> RunDetail:
         """Without `values`, its input and output are left null."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import cast
 
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from toolfleet_language.definitions.tasks import CollectionTask, Task
@@ -16,12 +17,13 @@ from toolfleet_scheduler.planner import gates, outputs
 from toolfleet_scheduler.planner.agents import transcript
 from toolfleet_scheduler.planner.draft import Draft
 from toolfleet_scheduler.planner.node import Node
-from toolfleet_scheduler.records import Attempt, Claim, Failure, Join, Ref, RunStatus, Talk
+from toolfleet_scheduler.records import ENDED, Attempt, Claim, Failure, Join, Ref, RunStatus, Talk
 from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.store.store import Store
 from toolfleet_scheduler.views import (
     Action,
     AttemptView,
+    Ending,
     ErrorView,
     LogView,
     Progress,
@@ -58,6 +60,19 @@ def run_view(draft: Draft, run: str) -> RunView:
 def run_result(draft: Draft, run: str) -> RunResult:
     draft.peek_all((*_summary_cells(run), cells.output(Ref(run))))
     return RunResult(_run_view(draft, run), outputs.value_of(draft, Ref(run)))
+
+
+def endings(draft: Draft, runs: Sequence[str]) -> list[Ending]:
+    """Of those that have ended or do not exist."""
+    draft.peek_all(cell for run in runs for cell in (*_summary_cells(run), cells.output(Ref(run))))
+    found = []
+    for run in runs:
+        if draft.find_spec(run) is None:
+            found.append(Ending(run, None))
+        elif draft.peek(cells.status(run)) in ENDED:
+            text = outputs.if_small(draft.peek(cells.output(Ref(run))))
+            found.append(Ending(run, _run_view(draft, run), UNSET if text is None else from_json(text)))
+    return found
 
 
 def _run_view(draft: Draft, run: str) -> RunView:

@@ -1,6 +1,6 @@
 """What is shown of the fleet. `--json`, the client and the HTTP API all give these. Times are Unix seconds."""
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_scheduler.conversation import Entry, Spend
@@ -103,6 +103,14 @@ class RunDetail(RunView, frozen=True):
 class RunResult(View, frozen=True):
     run: RunView
     output: Json
+
+
+class Ending(View, frozen=True):
+    id: str
+    run: RunView | None
+    """None if there is no such run."""
+    output: Json | UnsetType = UNSET
+    """There if the run succeeded and its output is small."""
 
 
 class RunPage(View, frozen=True):

@@ -11,17 +11,11 @@ from toolfleet.api.threads import Threads
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.records import ENDED
 from toolfleet_scheduler.store import keys
-from toolfleet_scheduler.views import RunEvent, RunView, View
+from toolfleet_scheduler.views import Ending, RunEvent
 
 _LOOK_ANYWAY_SECONDS = 5.0
 """A connection can die without a word, and a deleted run sends no message."""
 _EVENTS_PER_BATCH = 1000
-
-
-class Ending(View, frozen=True):
-    id: str
-    run: RunView | None
-    """None if there is no such run."""
 
 
 class Feeds:
@@ -58,7 +52,7 @@ class Feeds:
                 if time.monotonic() >= look_at_all:
                     rung, look_at_all = set(awaited), time.monotonic() + _LOOK_ANYWAY_SECONDS
                 endings = await self.threads.run(
-                    self._endings, [awaited[channel] for channel in rung if channel in awaited]
+                    self._operations.endings, [awaited[channel] for channel in rung if channel in awaited]
                 )
                 yield endings
                 for ending in endings:
@@ -66,10 +60,6 @@ class Feeds:
                 if not awaited:
                     return
                 rung = await bell.wait(look_at_all - time.monotonic())
-
-    def _endings(self, runs: list[str]) -> list[Ending]:
-        views = {view.id: view for view in self._operations.views(runs)}
-        return [Ending(run, views.get(run)) for run in runs if run not in views or views[run].status in ENDED]
 
     def close(self) -> None:
         self.threads.close()

@@ -18,11 +18,12 @@ from toolfleet.session import Session
 from toolfleet.settings import Settings
 from toolfleet_language.definitions.bundle import Bundle
 from toolfleet_language.definitions.common import Json
-from toolfleet_language.errors import InvalidError
+from toolfleet_language.errors import InvalidError, UnavailableError
 from toolfleet_language.values import to_json
 from toolfleet_scheduler.operations import Operations
 from toolfleet_scheduler.records import ENDED
 from toolfleet_scheduler.store.connection import RedisUnavailableError
+from toolfleet_scheduler.views import Ending
 
 _THREADS = 8
 _SERVE_EVERY_SECONDS = 1.5
@@ -62,6 +63,13 @@ class Direct:
                 for item in batch:
                     yield item
                 await self._connect()
+
+    async def glance(self, run: str) -> Ending | None:
+        try:
+            endings = await self._threads.run((await self._connect()).endings, [run])
+        except UnavailableError:
+            return None
+        return next((ending for ending in endings if ending.run), None)
 
     def batches(self, inputs: Sequence[Json]) -> list[slice]:
         return [slice(0, len(inputs))]

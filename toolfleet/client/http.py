@@ -103,6 +103,9 @@ class Http:
             kind = UnavailableError if response.status_code in _PASSING else ToolfleetError
             return kind(f"{self._address} answered {response.status_code} {response.reason_phrase}.")
 
+    async def glance(self, run: str) -> None:
+        """A look costs a request, and waits that begin together share one."""
+
     def batches(self, inputs: Sequence[Json]) -> list[slice]:
         firsts, size = [0], 0
         for index, input in enumerate(inputs):

@@ -1,10 +1,11 @@
 """A handle on one run."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager
 from typing import Literal
+
+from msgspec import UNSET
 
 from toolfleet.api.calls import reads, verbs
 from toolfleet.api.calls.base import T
@@ -15,7 +16,7 @@ from toolfleet.client.waits import Waits
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler.records import ENDED, RunStatus
-from toolfleet_scheduler.views import LogView, Reason, RunDetail, RunEvent, RunView, StepDetail, StepView
+from toolfleet_scheduler.views import Ending, LogView, Reason, RunDetail, RunEvent, RunView, StepDetail, StepView
 
 _LAST_LOOK_SECONDS = 5.0
 
@@ -33,25 +34,27 @@ class AsyncRun:
 
     async def result(self, timeout: float | None = None) -> Json:
         """Wait for the output. Raises `RunFailed`, or `TimeoutError`, which leaves the run alone."""
-        call, result, began = reads.GetResult(self.id), None, time.monotonic()
-        # Of many runs started together most have ended by now, and one read is far cheaper than a wait.
-        with suppress(UnavailableError, TimeoutError):
-            async with asyncio.timeout(timeout):
-                result = await self._transport.ask(call)
-        if result is None or result.run.status not in ENDED:
-            left = None if timeout is None else round(max(0.0, timeout - (time.monotonic() - began)), 2)
-            if (run := await self.wait(left)).status != "succeeded":
-                raise RunFailed(run)
+        ending = await self._ending(timeout)
+        run, output = _view(ending), ending.output
+        if run.status == "succeeded" and output is UNSET:
+            call = reads.GetResult(self.id)
             result = await (insist(self._transport, call, None) if timeout is None else insist(self._transport, call))
-        if result.run.status != "succeeded":
-            raise RunFailed(result.run)
-        return result.output
+            run, output = result.run, result.output
+        if run.status != "succeeded":
+            raise RunFailed(run)
+        return output
 
     async def wait(self, timeout: float | None = None) -> RunView:
         """Wait for the run to end, in whatever way."""
+        return _view(await self._ending(timeout))
+
+    async def _ending(self, timeout: float | None) -> Ending:
         try:
-            async with asyncio.timeout(timeout), self._attended() as attendant:
-                return await _unless_failing(attendant, self._waits.ending(self.id))
+            async with asyncio.timeout(timeout):
+                if ending := await self._transport.glance(self.id):
+                    return ending
+                async with self._attended() as attendant:
+                    return await _unless_failing(attendant, self._waits.ending(self.id))
         except TimeoutError:
             pass
         # However short the time was, a run that has ended gives its result.
@@ -61,7 +64,7 @@ class AsyncRun:
             raise TimeoutError(f'No news of run "{self.id}" came in {timeout:g} s. {outage}'.strip()) from None
         if run.status not in ENDED:
             raise TimeoutError(f'Run "{self.id}" is still {run.status}, and the time is up. Its why() says why.')
-        return run
+        return Ending(self.id, run)
 
     async def events(self, after: int = 0) -> AsyncGenerator[RunEvent, None]:
         """The events after that id, as they happen, until the run ends."""
@@ -149,6 +152,11 @@ class AsyncRun:
 
     async def top_up(self, *, tokens: int = 0, usd: float = 0.0, step: str | None = None) -> None:
         await self._transport.ask(verbs.TopUp(self.id, tokens, usd, step))
+
+
+def _view(ending: Ending) -> RunView:
+    assert ending.run is not None
+    return ending.run
 
 
 async def _unless_failing(attendant: asyncio.Task[None], work: Awaitable[T]) -> T:

@@ -13,6 +13,7 @@ from toolfleet.api.calls.streams import Stream
 from toolfleet_language.definitions.bundle import Bundle
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import UnavailableError
+from toolfleet_scheduler.views import Ending
 
 log = logging.getLogger("toolfleet.client")
 _BRIEF_SECONDS = 5.0
@@ -26,6 +27,9 @@ class Transport(Protocol):
     async def ask(self, call: Call[T]) -> T: ...
 
     def follow(self, stream: Stream[T]) -> AsyncGenerator[T, None]: ...
+
+    async def glance(self, run: str) -> Ending | None:
+        """Its ending, if it has one and looking is far cheaper than waiting: of many runs, most have ended by now."""
 
     def batches(self, inputs: Sequence[Json]) -> list[slice]:
         """Parts that each fit one call."""

@@ -10,9 +10,9 @@ from toolfleet.api.calls.streams import MOST_PER_WAIT, AwaitEndings
 from toolfleet.client.transport import Patience, Transport
 from toolfleet_language.errors import InvalidError, UnavailableError
 from toolfleet_scheduler.planner.draft import NotFoundError
-from toolfleet_scheduler.views import RunView
+from toolfleet_scheduler.views import Ending
 
-_Batch: TypeAlias = dict[asyncio.Future[RunView], str]
+_Batch: TypeAlias = dict[asyncio.Future[Ending], str]
 _MOST_STREAMS = 16
 _MERGE_AFTER_SECONDS = 0.5
 
@@ -26,8 +26,8 @@ class Waits:
         self._streams: dict[asyncio.Task[None], _Batch] = {}
         self._dispatcher: asyncio.Task[None] | None = None
 
-    async def ending(self, run: str) -> RunView:
-        future: asyncio.Future[RunView] = asyncio.get_running_loop().create_future()
+    async def ending(self, run: str) -> Ending:
+        future: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._new[future] = run
         if self._dispatcher is None or self._dispatcher.done():
             self._dispatcher = asyncio.create_task(self._dispatch())
@@ -65,7 +65,10 @@ class Waits:
                 async with aclosing(self._transport.follow(AwaitEndings(list(waiting)))) as endings:
                     async for ending in endings:
                         patience.renew()
-                        _settle(waiting[ending.id], ending.run or NotFoundError(f'There is no run "{ending.id}".'))
+                        _settle(
+                            waiting[ending.id],
+                            ending if ending.run else NotFoundError(f'There is no run "{ending.id}".'),
+                        )
             except UnavailableError as outage:
                 await patience.endure(outage)
             except Exception as error:
@@ -78,7 +81,7 @@ class Waits:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _by_run(batch: _Batch) -> dict[str, list[asyncio.Future[RunView]]]:
+def _by_run(batch: _Batch) -> dict[str, list[asyncio.Future[Ending]]]:
     futures = defaultdict(list)
     for future, run in batch.items():
         if not future.done():
@@ -86,7 +89,7 @@ def _by_run(batch: _Batch) -> dict[str, list[asyncio.Future[RunView]]]:
     return futures
 
 
-def _settle(futures: list[asyncio.Future[RunView]], outcome: RunView | Exception) -> None:
+def _settle(futures: list[asyncio.Future[Ending]], outcome: Ending | Exception) -> None:
     for future in futures:
         if future.done():
             continue

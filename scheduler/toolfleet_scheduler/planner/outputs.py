@@ -22,6 +22,12 @@ def same_as(draft: Draft, ref: Ref) -> str:
     return f"{_SAME_AS}{ref}"
 
 
+def if_small(stored: str | None) -> str | None:
+    """Its JSON text, if that is short and needs no further read."""
+    is_plain = stored is not None and stored[0] not in (_SAME_AS, _LIST_OF, _MAP_OF)
+    return stored if is_plain and len(stored or "") <= _WORTH_COPYING else None
+
+
 def list_of(count: int) -> str:
     """The outputs of the children numbered from 0."""
     return f"{_LIST_OF}{count}"

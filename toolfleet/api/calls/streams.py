@@ -7,8 +7,8 @@ from msgspec import Meta
 
 from toolfleet.api.calls.base import Message, Route, T
 from toolfleet.api.calls.reads import Offset
-from toolfleet.api.feeds import Ending, Feeds
-from toolfleet_scheduler.views import RunEvent
+from toolfleet.api.feeds import Feeds
+from toolfleet_scheduler.views import Ending, RunEvent
 
 MOST_PER_WAIT = 10_000
 END = "event: end"
