@@ -26,6 +26,12 @@ FLEET_KEYS |= {"bundles", "bundle-uses"}
 CODE = '"def run(input): return input"'
 
 
+def read_message(text):
+    """Its step and its queue."""
+    message = json.loads(text)
+    return Ref(*json.loads(base64.b64decode(message["body"]))[0]), message["properties"]["delivery_info"]["routing_key"]
+
+
 class Attempt:
     def __init__(self, lease):
         self.lease, self.ref = lease, lease.ref
@@ -75,12 +81,14 @@ class Rig:
 
     def messages(self):
         """Take every message off every queue."""
-        queues = sorted(self.redis.smembers(keys.QUEUES))
-        texts = [text for queue in queues for text in self.redis.rpop(queue, 100_000) or ()]
-        return [Ref(*json.loads(base64.b64decode(json.loads(text)["body"]))[0]) for text in texts]
+        return [read_message(text) for queue in self.queues() for text in self.redis.rpop(queue, 100_000) or ()]
 
-    def claim(self, ref):
-        lease = leases.claim(self.store, ref, Claim("worker", secrets.token_hex(4), self.store.connection.now()), LEASE)
+    def queues(self):
+        return sorted(self.redis.smembers(keys.QUEUES))
+
+    def claim(self, message):
+        holder = Claim("worker", secrets.token_hex(4), self.store.connection.now())
+        lease = leases.claim(self.store, *message, holder, LEASE)
         return lease and Attempt(lease)
 
     def claim_all(self):

@@ -7,10 +7,11 @@ from random import Random
 
 import pytest
 
-from tests.scheduler.rig import LEASE, Rig
+from tests.scheduler.rig import LEASE, Rig, read_message
 from tests.support.sandboxes import CACHE_DIR
 from toolfleet_language.definitions.testing import Mode
 from toolfleet_scheduler.store.connection import Connection, RedisUnavailableError
+from toolfleet_worker.claimer import Claimer
 from toolfleet_worker.options import WorkerOptions
 from toolfleet_worker.performer import Performer
 
@@ -79,7 +80,8 @@ def play(rig, monkeypatch, fault, point):
     monkeypatch.setattr(Connection, "run", run_script)
     monkeypatch.setattr("toolfleet_worker.job._RETRY_SECONDS", 0)
     options = WorkerOptions(CACHE_DIR, rig.folder, secrets=lambda project: {})
-    performer = Performer(rig.store, "worker", options, rig.sandboxes)
+    claimer = Claimer(rig.store, "worker", LEASE, rig.queues)
+    performer = Performer(rig.store, claimer, options, rig.sandboxes)
     for _ in range(200):
         with suppress(Death, RedisUnavailableError):
             rig.start(mode=Mode(mock=True, scenario="s"), id="run") if not rig.operations.runs().runs else None
@@ -87,10 +89,12 @@ def play(rig, monkeypatch, fault, point):
                 break
             if rig.operations.asks():
                 rig.operations.approve("run", "ops", output="yes")
-            refs = rig.messages()
-            for ref in random.sample(refs, len(refs)):
-                performer.perform(ref)
-            if not refs:
+            messages = rig.messages()
+            for message in random.sample(messages, len(messages)):
+                performer.perform(*message)
+                for text in claimer.messages():
+                    performer.perform(*read_message(text))
+            if not messages:
                 rig.skip(4 * LEASE)
     monkeypatch.undo()
     return next(calls) > point

@@ -6,6 +6,7 @@ from toolfleet_scheduler.codec import encode
 from toolfleet_scheduler.planner.draft import Rules
 from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import FORMAT_VERSION, Store
+from toolfleet_worker.claimer import Claimer
 from toolfleet_worker.options import WorkerOptions
 from toolfleet_worker.performer import Performer
 
@@ -15,8 +16,17 @@ KEYED = PLAIN.replace("CODE", "CODE, idempotency_key: k")
 
 def test_a_message_that_comes_twice_is_claimed_once(rig):
     rig.launch(PLAIN)
-    (ref,) = rig.messages()
-    assert rig.claim(ref) and not rig.claim(ref)
+    (message,) = rig.messages()
+    assert rig.claim(message) and not rig.claim(message)
+
+
+def test_an_old_copy_of_a_message_does_not_take_a_call_from_the_host_that_can_adopt_it(rig):
+    rig.launch(KEYED)
+    (message,) = rig.messages()
+    (lost := rig.claim(message)).place("e1")
+    lost.lease.hand_over()
+    assert not rig.claim(message)
+    assert rig.only().path == "a"
 
 
 def test_a_lost_message_is_sent_again_and_a_backlog_is_not(rig):
@@ -26,7 +36,7 @@ def test_a_lost_message_is_sent_again_and_a_backlog_is_not(rig):
     assert rig.redis.llen("celery.sandbox") == 3
     rig.messages()
     rig.skip(10)
-    assert [ref.run for ref in rig.messages()] == runs
+    assert [ref.run for ref, _ in rig.messages()] == runs
 
 
 def test_a_worker_whose_lease_has_passed_can_neither_begin_nor_commit(rig):
@@ -103,7 +113,8 @@ def test_an_adopter_whose_engine_is_away_leaves_the_call_to_be_adopted(rig, tmp_
     rig.launch(KEYED)
     (lost := rig.only()).place("e1")
     lost.lease.hand_over()
-    Performer(rig.store, "w", WorkerOptions(tmp_path, tmp_path, lambda _: {}), NoEngine()).perform(*rig.messages())
+    options, (message,) = WorkerOptions(tmp_path, tmp_path, lambda _: {}), rig.messages()
+    Performer(rig.store, Claimer(rig.store, "w", LEASE, list), options, NoEngine()).perform(*message)
     rig.only().fail("postponed")
     assert (rig.redis.llen("engine.e1"), rig.redis.llen("celery.sandbox")) == (1, 0)
 

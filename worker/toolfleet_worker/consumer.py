@@ -2,15 +2,18 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from queue import Empty
 from typing import Any
 
+import msgspec
 from celery.exceptions import CPendingDeprecationWarning
 from celery.worker.consumer.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 from kombu import Connection
+
+from toolfleet_worker.slots import Slots
 
 log = logging.getLogger("toolfleet.worker")
 
@@ -20,14 +23,21 @@ _RECONNECT_SECONDS = 1
 
 class FleetConsumer(Consumer):
     task_consumer: Any
+    pool: Slots
+    strategies: dict[str, Callable[..., object]]
+    on_task_message: object
     connection_errors: tuple[type[Exception], ...]
     channel_errors: tuple[type[Exception], ...]
 
-    def __init__(self, *args: Any, wanted: Callable[[], Collection[str]], **options: Any) -> None:
+    def __init__(
+        self, *args: Any, wanted: Callable[[], Collection[str]], picked_up: Callable[[], Iterator[str]], **options: Any
+    ) -> None:
         """`wanted` gives the queues to take from now, which are none once the worker is leaving."""
         super().__init__(*args, **options)
         self._wanted = wanted
         self._ever_wanted = set(wanted())
+        self._picked_up = picked_up
+        self.pool.go_on = self._run_picked_up
 
     def ensure_connected(self, conn: Connection) -> Connection:
         """Celery's own pauses grow to 30 s, for which a worker would stay idle after Redis is back."""
@@ -47,7 +57,8 @@ class FleetConsumer(Consumer):
         """Called for each new connection."""
         super().register_with_event_loop(hub)
         hub.call_repeatedly(_FOLLOW_SECONDS, self._follow_queues)
-        handlers = self.task_consumer.channel.handlers
+        self._channel = self.task_consumer.channel
+        handlers = self._channel.handlers
         handlers["BRPOP"] = partial(self._survives, handlers["BRPOP"])
 
     def create_task_handler(self, *args: Any, **options: Any) -> Callable[[Any], None]:
@@ -62,8 +73,20 @@ class FleetConsumer(Consumer):
         return receive
 
     def call_soon_ack(self, ack: Callable[..., object], *args: Any, **options: Any) -> None:
+        self.pool.when_free(partial(self._free_slot, partial(ack, *args, **options)))
+
+    def _run_picked_up(self) -> None:
+        """They take the way of any message, less the ack: the one from the broker holds their slot."""
+        for text in self._picked_up():
+            self._survives(partial(self._run, text))
+
+    def _run(self, text: str) -> None:
+        message = self._channel.Message(msgspec.json.decode(text), self._channel)
+        self.strategies[message.headers["task"]](message, None, _nothing, _nothing, self.on_task_message)
+
+    def _free_slot(self, ack: Callable[[], object]) -> None:
         """An ack only frees a slot, which any thread may do. The loop is woken only if it may be waiting for one."""
-        ack(*args, **options)
+        ack()
         consumer = self.task_consumer
         if (
             consumer is not None
@@ -93,5 +116,5 @@ class FleetConsumer(Consumer):
                 (self.add_task_queue if queue in wanted else self.cancel_task_queue)(queue)
 
 
-def _nothing() -> None:
+def _nothing(*_: object) -> None:
     pass

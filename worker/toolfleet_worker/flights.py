@@ -1,7 +1,6 @@
 """The attempts that this worker has in hand, and what other threads may do to them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
 from threading import Lock
 from typing import Protocol
 
@@ -18,6 +17,7 @@ class Flight:
     """An order that comes before the work has begun is carried out when it does."""
 
     def __init__(self) -> None:
+        self.nonce = os.urandom(8).hex()
         self.lease: Lease | None = None
         self._lock = Lock()
         self._work: Work | None = None
@@ -50,14 +50,14 @@ class Flights:
     def __init__(self) -> None:
         self._by_nonce: dict[str, Flight] = {}
 
-    @contextmanager
-    def open(self, nonce: str) -> Iterator[Flight]:
+    def open(self) -> Flight:
         """Opened before the claim, so that no order for that claim can come too early."""
-        self._by_nonce[nonce] = flight = Flight()
-        try:
-            yield flight
-        finally:
-            del self._by_nonce[nonce]
+        flight = Flight()
+        self._by_nonce[flight.nonce] = flight
+        return flight
+
+    def close(self, flight: Flight) -> None:
+        del self._by_nonce[flight.nonce]
 
     def find(self, nonce: str) -> Flight | None:
         return self._by_nonce.get(nonce)

@@ -1,23 +1,20 @@
 """What a Celery task does: claim the step, perform it, and commit the outcome."""
 
 import logging
-import os
 from functools import partial
-from threading import Event
 
 from toolfleet_language.definitions.common import Json, Template
 from toolfleet_language.errors import InvalidError, MissingSecretError, SchemaError, UnavailableError
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner.callees import callee_of, server_named
 from toolfleet_scheduler.planner.node import Node
-from toolfleet_scheduler.records import Claim, Failure, Outcome, Placement, Ref, TurnState, Verdict
-from toolfleet_scheduler.store import leases
+from toolfleet_scheduler.records import Failure, Outcome, Placement, Ref, TurnState, Verdict
 from toolfleet_scheduler.store.connection import RedisUnavailableError
 from toolfleet_scheduler.store.store import Store
 from toolfleet_tools.event_loop import EventLoop
 from toolfleet_tools.mcp import McpClients
 from toolfleet_tools.preparation import PreparationOptions
-from toolfleet_worker.flights import Flights
+from toolfleet_worker.claimer import Claimer
 from toolfleet_worker.job import Job, through_outages
 from toolfleet_worker.mcp_calls import McpCalls
 from toolfleet_worker.options import WorkerOptions
@@ -35,14 +32,12 @@ _ERROR_KINDS = {MissingSecretError: "secret", SchemaError: "schema"}
 
 
 class Performer:
-    def __init__(self, store: Store, worker: str, options: WorkerOptions, sandboxes: SandboxKeeper) -> None:
+    def __init__(self, store: Store, claimer: Claimer, options: WorkerOptions, sandboxes: SandboxKeeper) -> None:
         self._store = store
-        self._worker = worker
-        self._options = options
+        self._claimer = claimer
+        self._give_up = claimer.give_up
         self._sandboxes = sandboxes
-        self.flights = Flights()
-        self.give_up = Event()
-        """Set when a worker that is shutting down has waited long enough for Redis."""
+        self._secrets = options.secrets
         self._loop = EventLoop()
         preparation = PreparationOptions(options.cache_dir, options.data_dir)
         clients = McpClients(
@@ -56,24 +51,18 @@ class Performer:
         self._turns = Turns(self._loop)
         self._tracer = Tracer(store)
 
-    def perform(self, ref: Ref) -> Failure | None:
+    def perform(self, ref: Ref, queue: str) -> Failure | None:
         """Gives the attempt's failure, if it had one."""
-        store, nonce = self._store, os.urandom(8).hex()
-        holder = Claim(self._worker, nonce, store.connection.now())
-        with self.flights.open(nonce) as flight:
-            lease = through_outages(
-                partial(leases.claim, store, ref, holder, self._options.lease_seconds), self.give_up
-            )
-            if lease is None:
+        with self._claimer.claim(ref, queue) as flight:
+            if (lease := flight.lease) is None:
                 return None
-            flight.lease = lease
-            job, committed = Job(lease, flight, Node(store.view(lease.snapshot), ref), self.give_up), False
+            job, committed = Job(lease, flight, Node(self._store.view(lease.snapshot), ref), self._give_up), False
             try:
                 with self._tracer.attempt(job.node) as trace:
-                    trace(outcome := through_outages(partial(self._attempt, job), self.give_up))
-                    committed = through_outages(partial(lease.commit, outcome), self.give_up)
+                    trace(outcome := through_outages(partial(self._attempt, job), self._give_up))
+                    committed = self._claimer.commit(lease, outcome)
             except HandedOver:
-                through_outages(lease.hand_over, self.give_up)
+                through_outages(lease.hand_over, self._give_up)
                 return None
             finally:
                 self._let_go(job, committed)
@@ -106,12 +95,13 @@ class Performer:
             return job.failed("invalid" if job.has_begun else "permanent", kind, message)
         except UnavailableError as error:
             if job.has_begun:
-                self.give_up.wait(_POSTPONE_SECONDS)  # This very worker may be the next to get it.
+                self._give_up.wait(_POSTPONE_SECONDS)  # This very worker may be the next to get it.
                 raise HandedOver from error
             return Outcome("postponed", failure=job.failure("unavailable", str(error)), retry_after=_POSTPONE_SECONDS)
         except Exception as error:
             log.exception("A fault in Toolfleet", extra={"run": job.node.ref.run, "step": job.node.ref.path})
-            message = f"Toolfleet itself failed ({type(error).__name__}). The log of {self._worker} has the traceback."
+            worker = self._claimer.worker
+            message = f"Toolfleet itself failed ({type(error).__name__}). The log of {worker} has the traceback."
             verdict: Verdict = "interrupted" if job.has_begun else "retryable"
             return Outcome(verdict, failure=job.failure("internal", message), may_have_spent=job.has_begun)
 
@@ -142,7 +132,7 @@ class Performer:
         return self._tools.call(job, callee, self._vault(node, callee.tool.env, node.input))
 
     def _vault(self, node: Node, declared: dict[str, Template], input: Json = None) -> Vault:
-        return Vault(node, self._options.secrets(node.spec.project), declared, input)
+        return Vault(node, self._secrets(node.spec.project), declared, input)
 
 
 def _address_from_top(node: Node) -> str:

@@ -26,11 +26,13 @@ from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import Store
 from toolfleet_tools.sandbox.contract import SandboxOptions
 from toolfleet_worker.app import DiscreetRequest, StepFailedError, make_app
+from toolfleet_worker.claimer import Claimer
 from toolfleet_worker.consumer import FleetConsumer
 from toolfleet_worker.job import through_outages
 from toolfleet_worker.options import WorkerOptions
 from toolfleet_worker.performer import Performer
 from toolfleet_worker.sandbox_keeper import SandboxKeeper
+from toolfleet_worker.slots import Slots
 
 log = logging.getLogger("toolfleet.worker")
 
@@ -54,7 +56,8 @@ class Worker:
             limits=store.rules.limits,
         )
         self.sandboxes = SandboxKeeper(store, sandbox)
-        self._performer = Performer(store, self.id, options, self.sandboxes)
+        self._claimer = Claimer(store, self.id, options.lease_seconds, self._queues)
+        self._performer = Performer(store, self._claimer, options, self.sandboxes)
         self._started_at = store.connection.now()
         self._leaving = False
         self._stopped = Event()
@@ -82,8 +85,8 @@ class Worker:
         try:
             self._app().Worker(
                 hostname=f"{self.id}@{socket.gethostname()}",
-                pool_cls="threads",
-                consumer_cls=partial(FleetConsumer, wanted=self._queues),
+                pool_cls=Slots,
+                consumer_cls=partial(FleetConsumer, wanted=self._queues, picked_up=self._claimer.messages),
                 concurrency=options.concurrency,
                 queues=self._queues(),
                 without_mingle=True,
@@ -100,8 +103,9 @@ class Worker:
         app, operations = make_app(self._store.connection.url), Operations(self._store)
         app.conf.worker_enable_remote_control = self._options.lane is None
 
-        def perform(run: str, path: str) -> None:
-            if failure := self._performer.perform(Ref(run, path)):
+        def perform(task: "Task[Any, Any]", run: str, path: str) -> None:
+            queue = (task.request.delivery_info or {}).get("routing_key") or ""
+            if failure := self._performer.perform(Ref(run, path), queue):
                 log.info("An attempt failed (%s).", failure.kind, extra={"run": run, "step": path})
                 raise StepFailedError(failure.kind)
 
@@ -109,13 +113,13 @@ class Worker:
             """For producers that have only Celery. A message that comes twice starts one run."""
             begin = partial(operations.start, workflow, [input], [id or str(task.request.id)])
             try:
-                through_outages(begin, self._performer.give_up)
+                through_outages(begin, self._claimer.give_up)
             except InvalidError as error:
                 log.error('A run of "%s" was refused: %s', workflow, error, extra={"run": id})
                 raise StepFailedError("refused") from None
 
         for name in ("toolfleet.tool", "toolfleet.agent"):
-            app.task(name=name, throws=(StepFailedError,), shared=False)(perform)
+            app.task(name=name, bind=True, throws=(StepFailedError,), shared=False)(perform)
         app.task(name="toolfleet.start", bind=True, throws=(StepFailedError,), Request=DiscreetRequest, shared=False)(
             start
         )
@@ -145,7 +149,7 @@ class Worker:
                 pause = max(seconds, 1.0)
 
     def _beat(self) -> None:
-        held = self._performer.flights.held()
+        held = self._claimer.flights.held()
         sandbox = self.sandboxes.opened
         member = members.Member(
             id=self.id,
@@ -167,13 +171,13 @@ class Worker:
 
     def _obey(self) -> None:
         nonce = members.next_kill(self._store.connection, self.id, _KILL_WAIT_SECONDS)
-        if nonce and (flight := self._performer.flights.find(nonce)):
+        if nonce and (flight := self._claimer.flights.find(nonce)):
             # Killing may wait for the engine, and other orders must not wait for that.
             Thread(target=flight.kill, daemon=True).start()
 
     def _obey_lost_orders(self) -> None:
         """An order to stop is lost with the reply that carries it, but its step says so too."""
-        draft, held = self._store.view(), self._performer.flights.held()
+        draft, held = self._store.view(), self._claimer.flights.held()
         draft.peek_all(cells.step(lease.ref) for lease, _ in held)
         for lease, flight in held:
             if (node := Node(draft, lease.ref)).exists and node.step.stopping is not None:
@@ -195,10 +199,10 @@ class Worker:
     def _hand_over(self) -> None:
         deadline = time.monotonic() + self._options.lease_seconds
         while True:
-            for flight in self._performer.flights.all():
+            for flight in self._claimer.flights.all():
                 flight.detach()
             if time.monotonic() >= deadline:
-                self._performer.give_up.set()
+                self._claimer.give_up.set()
             if self._stopped.wait(0.2):
                 return
 

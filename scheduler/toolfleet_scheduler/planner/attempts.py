@@ -192,9 +192,8 @@ def _close_attempt(node: Node, outcome: Outcome) -> None:
         node.update(status="running")
         return
     claim, number = decode(lost_text or claim_text or "", Claim), step.tries + 1
-    attempt = Attempt(
-        outcome.verdict, claim.worker, step.queued_at, claim.at, draft.now, outcome.failure, outcome.adopted
-    )
+    began = max(claim.at, step.queued_at)  # A claim is dated before the commit that both queues and claims its step.
+    attempt = Attempt(outcome.verdict, claim.worker, step.queued_at, began, draft.now, outcome.failure, outcome.adopted)
     draft.save(cells.attempt(ref, number), attempt)
     if outcome.log:
         draft.write(cells.log(ref, number), outcome.log)

@@ -1,20 +1,12 @@
 """What a worker that holds a claim tells the planner. Each is refused once the claim has passed to another."""
 
 from toolfleet_scheduler import cells
-from toolfleet_scheduler.cells import Cell
 from toolfleet_scheduler.planner.attempts import Attempted
 from toolfleet_scheduler.planner.draft import Draft
 from toolfleet_scheduler.planner.engine import guarded
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.planner.steps import behaviour_of
 from toolfleet_scheduler.records import Outcome, Placement, Ref
-
-
-def needed(ref: Ref) -> list[Cell]:
-    """What performing a step and planning its outcome usually read, so that the claim can return it."""
-    run = ref.run
-    own = (cells.input(ref), cells.claim(ref), cells.lost_claim(ref), cells.placement(ref))
-    return [cells.spec(run), cells.paused(run), cells.lane(run), *own, *map(cells.step, ref.lineage())]
 
 
 def holds(draft: Draft, ref: Ref, token: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -33,9 +34,23 @@ class Commit(Struct, omit_defaults=True):
     gates: list[tuple[str, str, int, str]] = []
     pins: list[tuple[str, int, str | bool]] = []
     busy: dict[str, int] = {}
+    pickup: tuple[Sequence[str], str, float] | None = None
 
 
-def build(changes: Changes, now: float, receipt: Cell | None, bundle_texts: dict[str, str]) -> Commit:
+@dataclass
+class Pickup:
+    """Has the commit that ends a claim make the next one, which spares two round trips and their syncs."""
+
+    queues: Sequence[str]
+    token: str
+    seconds: float
+    found: tuple[str, str, str, Any] | None = None
+    """The message, its run and path, and what the claim answered."""
+
+
+def build(
+    changes: Changes, now: float, receipt: Cell | None, bundle_texts: dict[str, str], pickup: Pickup | None
+) -> Commit:
     drains = dict.fromkeys(Event(*ref.parent, "drain") for ref in changes.notices)
     return Commit(
         receipt=receipt and (keys.table(receipt.table), receipt.field),
@@ -57,6 +72,7 @@ def build(changes: Changes, now: float, receipt: Cell | None, bundle_texts: dict
         gates=[(action, gate.name, gate.limit, encode(permit)) for action, gate, permit in changes.gates],
         pins=[(bundle, change, bundle_texts.get(bundle, False)) for bundle, change in changes.pins.items() if change],
         busy=changes.busy,
+        pickup=(pickup.queues, pickup.token, pickup.seconds) if pickup and changes.released else None,
     )
 
 

@@ -21,6 +21,7 @@ from toolfleet_language.errors import InvalidError, UnavailableError
 SOCKET_SECONDS = 10.0
 _TRUST_SECONDS = 30.0
 _LUA = Path(__file__).parent / "lua"
+_USES = {"claim": ("claiming",), "commit": ("claiming",)}
 _OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, exceptions.MasterDownError)
 _PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ", "UNBLOCKED ")
 
@@ -155,6 +156,6 @@ def _client(url: str) -> redis.Redis:
 
 @cache
 def _script(name: str, needs_memory: bool) -> tuple[str, str]:
-    parts = [(_LUA / f"{part}.lua").read_text(encoding="utf-8") for part in ("prelude", name)]
+    parts = [(_LUA / f"{part}.lua").read_text(encoding="utf-8") for part in ("prelude", *_USES.get(name, ()), name)]
     source = "\n".join(["#!lua" if needs_memory else "#!lua flags=allow-oom", *parts])
     return source, sha1(source.encode()).hexdigest()

@@ -20,6 +20,7 @@ def envelope(message: Message, sent: float) -> str:
         "argsrepr": repr((ref.run, ref.path)),
         "kwargsrepr": "{}",
         "sent": sent,
+        "step": str(ref),
     }
     properties = {
         "correlation_id": task_id,

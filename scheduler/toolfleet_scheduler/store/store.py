@@ -66,6 +66,7 @@ class Store:
         *,
         new_work: bool = False,
         once_in: str | None = None,
+        pickup: commits.Pickup | None = None,
     ) -> T:
         """Commit a decision, making it again until what it read still holds, then plan what follows from it.
 
@@ -85,7 +86,7 @@ class Store:
                 if not snapshot.is_stale():
                     raise
             else:
-                if (following := self._commit(changes, draft.now, snapshot, receipt, new_work)) is not None:
+                if (following := self._commit(changes, draft.now, snapshot, receipt, new_work, pickup)) is not None:
                     snapshot.known.update(changes.cells)
                     self.follow(following)
                     return value
@@ -139,7 +140,7 @@ class Store:
             # An earlier event of this commit may have cleared or moved the timer.
             if event not in draft.changes.timers:
                 plan(draft, event)
-        return self._commit(conclude(draft), draft.now, snapshot, None, False)
+        return self._commit(conclude(draft), draft.now, snapshot)
 
     def _give_up(self, event: Event, source: Source, error: Exception) -> list[str]:
         """A fault of ours. Its step fails and says so, so that the run is not stuck without a reason."""
@@ -163,13 +164,24 @@ class Store:
         self.connection.run("commit", request)
 
     def _commit(
-        self, changes: Changes, now: float, snapshot: RedisSnapshot, receipt: Cell | None, new_work: bool
+        self,
+        changes: Changes,
+        now: float,
+        snapshot: RedisSnapshot,
+        receipt: Cell | None = None,
+        new_work: bool = False,
+        pickup: commits.Pickup | None = None,
     ) -> list[str] | None:
         """The continuations that follow; None on a conflict."""
         texts: dict[str, str] = {}
         while True:
-            request = commits.build(changes, now, receipt, texts)
+            request = commits.build(changes, now, receipt, texts, pickup)
             verdict, *details = self.connection.run("commit", request, needs_memory=new_work)
+            if verdict == "done":
+                following: list[str] = details[0]
+                if pickup:
+                    pickup.found = details[1]
+                return following
             if verdict != "no-bundle":
-                return None if verdict == "conflict" else list(*details)
+                return None if verdict == "conflict" else []
             texts[details[0]] = snapshot.bundle(details[0]).text

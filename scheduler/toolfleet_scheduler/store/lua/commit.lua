@@ -1,7 +1,7 @@
 -- Applies one decision of the planner. Scripts do not roll back, so every check comes before the first write.
 --
 -- request: see `store.commits.Commit`.
--- answer:  'done' and the continuations to plan; 'conflict'; 'repeated'; or 'no-bundle' and its hash.
+-- answer:  'done', the continuations to plan and what it picked up; 'conflict'; 'repeated'; or 'no-bundle' and its hash.
 
 local function conflicts()
   for _, cell in ipairs(request.expected or {}) do
@@ -78,4 +78,5 @@ for _, event in ipairs(request.continuations or {}) do add_continuation(event) e
 for _, passage in ipairs(request.gates or {}) do pass_gate(unpack(passage)) end
 for _, use in ipairs(request.pins or {}) do pin(unpack(use)) end
 for run, change in pairs(request.busy or {}) do add_busy(run, change) end
-return answer('done', handed_back)
+-- A committer that has continuations to plan would keep its next step waiting.
+return answer('done', handed_back, request.pickup and #handed_back == 0 and pick_up(unpack(request.pickup)) or false)
