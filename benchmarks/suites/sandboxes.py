@@ -55,7 +55,7 @@ def peer_image() -> Iterator[dict[str, Any]]:
 
 def _leanest() -> dict[str, Any]:
     """The quickest way known to start a container here: an empty image, with the runtime mounted on it."""
-    mounts = launch.runtime_mounts(files.runtime_folder(CACHE_DIR))
+    _, mounts = launch.own_runtime(CACHE_DIR)
     return {"image": EMPTY_IMAGE, "volumes": [f"{m.source}:{m.target}:ro" for m in mounts], "network_disabled": True}
 
 

@@ -77,7 +77,7 @@ def test_a_tool_can_write_only_to_its_scratch_folder(isolated, tmp_path):
             return written
         """
     )
-    paths = ["/x", "/usr/x", "/etc/hosts", "/.toolfleet/guest/x", "/data/x", "/proc/1/fd/1", "/tmp/x"]
+    paths = ["/x", "/usr/x", "/etc/hosts", "/usr/guest/x", "/data/x", "/proc/1/fd/1", "/tmp/x"]
     assert output_of(call(isolated, code, paths)) == ["/tmp/x"]
     assert output_of(call(isolated, code, paths, with_mounts(Mount(tmp_path, "/data", True)))) == ["/tmp/x"]
 

@@ -1,6 +1,7 @@
 """The pool's decisions, on stand-ins, and then a real sandbox under a burst of calls."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -91,6 +92,27 @@ def test_kinds_that_take_turns_do_not_evict_each_other(shop):
         shop.use(kind)
         until(lambda: len(shop.idle()) == 3)
     assert sum(spare.discarded.is_set() for spare in shop.made) == len("abc" + "defabc" * 3)
+
+
+def test_no_spare_starts_until_the_calls_that_wait_for_containers_have_them(shop, monkeypatch):
+    monkeypatch.setattr("toolfleet_tools.sandbox.pool._BUSY_STARTS", 1)
+    began, may_end = threading.Event(), threading.Event()
+
+    def launch():
+        began.set()
+        may_end.wait()
+        return Spare(shop.made, "b")
+
+    with ThreadPoolExecutor(1) as caller:
+        waiting = caller.submit(shop.pool.take, "b", launch)
+        began.wait()
+        shop.use("a")
+        time.sleep(0.3)
+        idle = shop.idle()
+        may_end.set()
+        assert idle == []
+        waiting.result().discard()
+    shop.settle("a", "b")
 
 
 def test_closing_does_not_wait_for_a_spare_that_is_slow_to_start(shop):

@@ -1,7 +1,4 @@
-"""What a tool's code imports from `toolfleet`.
-
-Every sandbox loads this file as it starts, so even `typing` is imported only where it is needed.
-"""
+"""What a tool's code imports from `toolfleet`."""
 
 from __future__ import annotations
 

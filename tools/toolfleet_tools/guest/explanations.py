@@ -42,11 +42,11 @@ def with_advice(outcome: Outcome, refusals: str, settings: Settings) -> Outcome:
     if outcome.ending == "returned":
         return outcome
     if outcome.ending == "memory":
-        outcome = outcome._replace(message=breach("memory", settings).message)
+        outcome = outcome.saying(breach("memory", settings).message)
     error = outcome.message + outcome.traceback
     advice = refusals
     if not advice and any(sign in error for sign in _NO_NETWORK):
         advice = _NETWORK_RULES.get(settings.network, "")
     if not advice and any(sign in error for sign in _NO_PROCESS):
         advice = _PROCESS_RULE
-    return outcome._replace(message=f"{outcome.message}\n{advice}".strip())
+    return outcome.saying(f"{outcome.message}\n{advice}".strip())

@@ -1,10 +1,15 @@
 """A Python tool's exception, told in terms of the user's own files."""
 
+from __future__ import annotations
+
 import os
-from typing import Any
 
 from . import api
 from .wire import Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _LONGEST_TEXT = 2**16
 _ENDINGS = ((api.PermanentError, "permanent"), (api.RetryableError, "retryable"), (MemoryError, "memory"))
@@ -18,13 +23,13 @@ def of_loading(error: BaseException, call: dict[str, Any]) -> Outcome:
     if isinstance(error, NotATool):
         return Outcome("load_failed", str(error))
     outcome = of_running(error, call)
-    return outcome if outcome.ending == "memory" else outcome._replace(ending="load_failed")
+    return outcome if outcome.ending == "memory" else Outcome("load_failed", outcome.message, outcome.traceback)
 
 
 def of_call(error: BaseException, call: dict[str, Any], input: Any) -> Outcome:
     outcome = of_running(error, call)
     advice = _input_advice(error, input) if isinstance(input, dict) and outcome.ending == "raised" else ""
-    return outcome._replace(message=f"{outcome.message}\n{advice}") if advice else outcome
+    return outcome.saying(f"{outcome.message}\n{advice}") if advice else outcome
 
 
 def of_running(error: BaseException, call: dict[str, Any]) -> Outcome:

@@ -45,6 +45,7 @@ function pack({ ending, message = "", traceback = "", output = "", state = "" })
 
 function reply(outcome) {
   pack(outcome).forEach(write);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000); // The supervisor ends it.
   exit(0);
 }
 
@@ -171,10 +172,9 @@ async function perform(call, input, state) {
   return outcome;
 }
 
-// The first TypeScript module pays for starting the compiler, so that should not be the tool's.
-await import("data:application/typescript,export const warm: number = 1");
 for (const specifier of preload) await import(specifier).catch(() => {});
-pack(returned({}));
+const rehearsal = { action: "run", folder: import.meta.dirname, entry: "rehearsal.ts", env: {}, resources: {} };
+pack(await perform(rehearsal, '{"count": 1}', ""));
 write(encoder.encode("\n"));
 
 const [call, input, state] = readRequest();

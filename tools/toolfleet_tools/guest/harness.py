@@ -1,5 +1,7 @@
 """Runs one call of a Python tool, in the supervisor's child."""
 
+from __future__ import annotations
+
 import builtins
 import gc
 import io
@@ -12,14 +14,18 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any
 
 from . import api, failures, values, wire
 from .wire import REPLY_FD, Outcome, Settings
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _PACKAGE = "__tool__"
+_SPARE_SECONDS = 0.1
 _IDLE_SECONDS = 2.0
-_COMMON_MODULES = ("asyncio", "datetime", "decimal", "pathlib", "traceback")
+_COMMON_MODULES = ("asyncio", "datetime", "decimal", "pathlib", "traceback", "typing")
 
 
 class Context:
@@ -56,6 +62,8 @@ def serve(settings: Settings) -> None:
     _import_ahead(settings.preload)
     os.write(REPLY_FD, b"\n")
     # These would slow every start, but cost nothing once the worker has gone quiet.
+    if not select.select([0], [], [], _SPARE_SECONDS)[0]:
+        _rehearse(settings)
     if not select.select([0], [], [], _IDLE_SECONDS)[0]:
         _import_ahead(_COMMON_MODULES)
     request = wire.unpack(sys.stdin.buffer.read())
@@ -68,7 +76,15 @@ def serve(settings: Settings) -> None:
     if os.getpid() == pid:  # a process that the tool forked has no say
         header = {"ending": outcome.ending, "message": outcome.message, "traceback": outcome.traceback}
         wire.write_all(REPLY_FD, wire.pack(header, outcome.output, outcome.state))
+        time.sleep(1)  # The supervisor ends it.
     os._exit(0)
+
+
+def _rehearse(settings: Settings) -> None:
+    call = {"action": "run", "folder": os.path.dirname(__file__), "entry": "rehearsal.py", "env": {}, "resources": {}}
+    unset = dict.fromkeys(("idempotency_key", "attempt", "run_id", "has_neighbours", "class_name", "config"))
+    outcome = _perform(call | unset, b'{"count": 1}', b"", settings)
+    wire.unpack(wire.pack({"ending": outcome.ending}, outcome.output))
 
 
 def _prepare_interpreter(settings: Settings) -> None:

@@ -3,6 +3,9 @@
 The frames are `ready`, `started` and `result`. No tool code runs before `started` is written.
 """
 
+from __future__ import annotations
+
+import gc
 import json
 import os
 import select
@@ -10,13 +13,16 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import Any
 
 from . import explanations, wire
 from .child import Child
 from .redaction import Redactor
 from .watchdog import Watchdog
 from .wire import Outcome, Settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _STDIN, _STDOUT = 0, 1
 _CHUNK = 2**16
@@ -47,7 +53,8 @@ class Supervisor:
 
     def serve(self) -> None:
         outcome = self._await_harness() or self._serve_call()
-        self._child.signal(signal.SIGKILL)
+        # Tearing processes down would slow the result on its way. Only what holds nothing outside may wait for that.
+        self._child.signal(signal.SIGSTOP if self._settings.adoptable and self._is_sealed() else signal.SIGKILL)
         self._keep_log(self._child.read_log())
         if outcome.ending == "not_started" and self._settings.record is not None:
             os.write(self._settings.record, b"unused\n")
@@ -56,6 +63,10 @@ class Supervisor:
             time.sleep(_LINGER)
         else:
             self._child.reap(wait=True)
+
+    def _is_sealed(self) -> bool:
+        settings = self._settings
+        return settings.network == "none" and not (settings.writable or settings.readable)
 
     def _await_harness(self) -> Outcome | None:
         while not self._reply:
@@ -186,7 +197,9 @@ def _signal_pipe() -> int:
 
 
 def main() -> None:
-    settings = Settings(*json.loads(sys.argv[1]))
+    gc.freeze()  # or the collector of the forked harness would touch, and so copy, every page
+    gc.enable()
+    settings = Settings(**json.loads(sys.argv[1]))
     if sys.platform == "linux":
         from . import privileges
 

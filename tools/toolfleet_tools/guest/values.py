@@ -1,8 +1,13 @@
 """A Python tool's result as JSON."""
 
+from __future__ import annotations
+
 import json
 import sys
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def encode(value: object) -> bytes:

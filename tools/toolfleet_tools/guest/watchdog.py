@@ -4,7 +4,6 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from .wire import PROCESS_LIMIT, Settings
 
@@ -14,12 +13,14 @@ _CPU_BURST = 0.1
 """Seconds of unused CPU time that a tool may save up, as under a cgroup."""
 
 
-class _Process(NamedTuple):
-    pid: str
-    group: int
-    cpu_seconds: float
-    threads: int
-    resident: int
+class _Process:
+    def __init__(self, pid: str, status: list[bytes]) -> None:
+        """`status` has the fields of its `stat` file that come after its name."""
+        self.pid = pid
+        self.group = int(status[2])
+        self.cpu_seconds = sum(map(int, status[11:15])) * _TICK
+        self.threads = int(status[17])
+        self.resident = int(status[21]) * _PAGE
 
 
 class Watchdog:
@@ -75,10 +76,7 @@ def oom_kills() -> int:
 
 def _read_process(pid: str) -> _Process | None:
     fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-    if not fields:
-        return None
-    cpu_seconds = sum(map(int, fields[11:15])) * _TICK
-    return _Process(pid, int(fields[2]), cpu_seconds, int(fields[17]), int(fields[21]) * _PAGE)
+    return _Process(pid, fields) if fields else None
 
 
 def _own_memory(process: _Process) -> int:

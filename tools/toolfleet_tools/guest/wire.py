@@ -4,10 +4,16 @@ A message is a line of lengths and then that many bytes for each part; its first
 A frame is a message on one line of base64, which a container's log leaves intact.
 """
 
+from __future__ import annotations
+
 import binascii
 import json
 import os
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 FRAME_MARK = b"toolfleet-frame"
 REPLY_FD = 3
@@ -19,7 +25,7 @@ GUEST_UID = 60999
 """In a range that distributions leave unused, so that it owns nothing on the host."""
 
 
-class Settings(NamedTuple):
+class Settings(SimpleNamespace):
     """What a supervisor knows before its call arrives."""
 
     deno: list[str]
@@ -44,12 +50,18 @@ class Settings(NamedTuple):
     """An open file in which to note that the call never began."""
 
 
-class Outcome(NamedTuple):
-    ending: str
-    message: str = ""
-    traceback: str = ""
-    output: bytes = b""
-    state: bytes = b""
+class Outcome:
+    def __init__(
+        self, ending: str, message: str = "", traceback: str = "", output: bytes = b"", state: bytes = b""
+    ) -> None:
+        self.ending = ending
+        self.message = message
+        self.traceback = traceback
+        self.output = output
+        self.state = state
+
+    def saying(self, message: str) -> Outcome:
+        return Outcome(self.ending, message, self.traceback, self.output, self.state)
 
 
 def pack(header: dict[str, Any], *parts: bytes) -> bytes:

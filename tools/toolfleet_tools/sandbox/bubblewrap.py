@@ -12,7 +12,7 @@ from toolfleet_language.errors import UnavailableError
 from toolfleet_tools.programs import find_program
 from toolfleet_tools.sandbox import files, launch
 from toolfleet_tools.sandbox.contract import Mount, SandboxOptions
-from toolfleet_tools.sandbox.launch import Places, Plan
+from toolfleet_tools.sandbox.launch import Plan
 from toolfleet_tools.sandbox.processes import Process, ProcessBackend, start_process
 
 _NAMESPACES = ("--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try")
@@ -37,8 +37,8 @@ class _Bubblewrap:
         self._check()
 
     def spawn(self, plan: Plan, folder: Path, record: int, stdio: socket.socket) -> tuple[Process, int]:
-        places = Places()
-        argv = [*self._base, *self._tree(plan), "--chdir", "/"]
+        places, runtime = launch.own_runtime(self._options.cache_dir)
+        argv = [*self._base, *self._tree(plan, runtime), "--chdir", "/"]
         argv += [] if plan.environment.network == "full" else ["--unshare-net"]
         command = launch.command(plan, places, self._options.limits, is_isolated=True, has_cgroup=False, record=record)
         env = launch.RUNTIME_VARIABLES | launch.variables(plan, places)
@@ -50,9 +50,7 @@ class _Bubblewrap:
             info = report.read()
         return process, msgspec.json.decode(info)["child-pid"] if info else process.pid
 
-    def _tree(self, plan: Plan) -> list[str]:
-        cache_dir = self._options.cache_dir
-        mounts = launch.runtime_mounts(files.runtime_folder(cache_dir))
+    def _tree(self, plan: Plan, mounts: list[Mount]) -> list[str]:
         if plan.environment.network == "full":
             mounts += [Mount(path, str(path), read_only=True) for path in _HOST_NAMES if path.exists()]
         arguments = ["--proc", "/proc", "--dev", "/dev"]
@@ -61,7 +59,7 @@ class _Bubblewrap:
         size = self._if_known("--size", str(launch.scratch_bytes(plan.environment)))
         for folder in ("/tmp", "/dev/shm"):
             arguments += [*size, "--perms", "1777", "--tmpfs", folder]
-        for mount in mounts + launch.mounts(plan, files.guest_folder(cache_dir)):
+        for mount in mounts + launch.mounts(plan):
             # Left to itself, bwrap makes the folders above a mount private to whoever runs it.
             arguments += ["--dir", str(Path(mount.target).parent)]
             arguments += ["--ro-bind" if mount.read_only else "--bind", str(mount.source.absolute()), mount.target]

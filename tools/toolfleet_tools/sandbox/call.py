@@ -25,14 +25,16 @@ class Call:
         *,
         adoptable: bool,
         let_go: Callable[[str, bool], None],
+        soon: Callable[[Callable[[], None]], None],
         deadline: float = math.inf,
     ) -> None:
-        """`let_go(id, remove)` is called once, when we are done with it."""
+        """`let_go(id, remove)` is called once, when we are done with it. `soon` does something off the call's path."""
         self.id = id
         self._box = box
         self._gate = gate
         self._adoptable = adoptable
         self._let_go = let_go
+        self._soon = soon
         self._deadline = deadline
         self._clock_offset = 0.0
         self._result: Result | None = None
@@ -93,5 +95,5 @@ class Call:
 
     def _finish(self, remove: bool) -> None:
         if self._last_word.acquire(blocking=False):
-            self._box.release()
+            self._soon(self._box.release) if remove and self._result else self._box.release()
             self._let_go(self.id, remove)

@@ -1,6 +1,8 @@
 """The folders that sandboxes mount: the guest code, and a runtime assembled from the worker's own programs."""
 
 import hashlib
+import json
+import marshal
 import re
 import shutil
 import subprocess
@@ -13,6 +15,7 @@ from pathlib import Path
 
 from toolfleet_language.errors import UnavailableError
 from toolfleet_tools.cache import built_once, open_to_all
+from toolfleet_tools.guest import packed
 from toolfleet_tools.guest.wire import GUEST_UID
 
 GUEST_PACKAGE = "_toolfleet"
@@ -22,13 +25,20 @@ LOADER = "usr/lib/loader"
 
 # Read at import, because sysconfig's first use is not safe in threads, and finding Deno uses it too.
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
-_RUNTIME_FORMAT = 1
+_RUNTIME_FORMAT = 2
 _LEFT_OUT = ("site-packages", "dist-packages", "sitecustomize.*", "config-3*", "*.opt-?.pyc", "test", "lib2to3")
 _NEEDS_A_SCREEN = ("idlelib", "tkinter", "turtledemo", "_tkinter*")
 _LOADED_LATER = re.compile(
     r"lib(anl|atomic|crypt|dl|expat|gcc_s|m|mvec|nsl|nss_dns|nss_files|pthread|resolv|rt|stdc\+\+|util|z)\.so\.\d"
 )
 """What manylinux wheels take for granted, and what glibc opens by itself."""
+_LIST_MODULES = f"""
+import json, sys
+sys.path += sys.argv[1:]
+from {GUEST_PACKAGE} import harness, privileges, supervisor
+specs = filter(None, (getattr(module, "__spec__", None) for module in sys.modules.values()))
+print(json.dumps({{spec.name: spec.origin or "" for spec in specs}}))
+"""
 _ETC = {
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
     "hostname": "sandbox\n",
@@ -53,16 +63,18 @@ def host_deno() -> Path:
 @cache
 def guest_folder(cache_dir: Path) -> Path:
     """A folder that holds the guest code as the package `GUEST_PACKAGE`, compiled."""
-    paths = sorted((Path(__file__).parent.parent / "guest").iterdir())
-    sources = {path.name: path.read_bytes() for path in paths if path.suffix in (".py", ".js")}
+    return build_once(cache_dir / "guest", (sys.implementation.cache_tag, _guest_sources()), _fill_guest)
 
-    def fill(folder: Path) -> None:
-        (folder / GUEST_PACKAGE).mkdir()
-        for name, source in sources.items():
-            (folder / GUEST_PACKAGE / name).write_bytes(source)
-        _compile(folder)
 
-    return build_once(cache_dir / "guest", (sys.implementation.cache_tag, sources), fill)
+@cache
+def guest_inside(runtime: Path) -> str:
+    """The same within the runtime, with its modules packed. Gives its path as a sandbox sees it."""
+
+    def fill(draft: Path) -> None:
+        _fill_guest(draft)
+        _pack_modules(draft, f"/usr/guest/{draft.stem}")
+
+    return f"/{build_once(runtime / 'usr/guest', _guest_sources(), fill).relative_to(runtime)}"
 
 
 @cache
@@ -85,11 +97,40 @@ def build_once(parent: Path, identity: object, fill: Callable[[Path], None]) -> 
         raise UnavailableError(f"The sandbox's files could not be put together in {parent}: {error}") from error
 
 
+@cache
+def _guest_sources() -> dict[str, bytes]:
+    paths = sorted((Path(__file__).parent.parent / "guest").iterdir())
+    return {path.name: path.read_bytes() for path in paths if path.suffix in (".py", ".js", ".ts")}
+
+
+def _fill_guest(folder: Path) -> None:
+    (folder / GUEST_PACKAGE).mkdir()
+    for name, source in _guest_sources().items():
+        (folder / GUEST_PACKAGE / name).write_bytes(source)
+    _compile(folder)
+
+
+def _pack_modules(guest: Path, inside: str) -> None:
+    command = [str(host_python()), "-I", "-S", "-c", _LIST_MODULES, str(guest)]
+    origins = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    homes = {guest: inside, _STANDARD_LIBRARY.resolve(): f"/usr/lib/{_STANDARD_LIBRARY.name}"}
+    modules = {
+        name: compile(path.read_bytes(), f"{there}/{path.relative_to(here)}", "exec", dont_inherit=True, optimize=0)
+        for name, path in ((name, Path(origin)) for name, origin in origins.items() if origin.endswith(".py"))
+        for here, there in homes.items()
+        if path.is_relative_to(here)
+    }
+    (guest / GUEST_PACKAGE / packed.FILE).write_bytes(marshal.dumps(modules))
+
+
 def _fill(root: Path) -> None:
     binaries, libraries = root / "usr/bin", root / "usr/lib"
     binaries.mkdir(parents=True)
     libraries.mkdir()
     (root / "usr/lib64").symlink_to("lib")
+    (root / "usr/guest").mkdir()
+    if triplet := getattr(sys.implementation, "_multiarch", None):  # where Debian's loader looks first
+        (libraries / triplet).symlink_to(".")
     programs = {"python3": host_python(), "deno": host_deno(), "sh": Path("/bin/sh"), "env": Path("/usr/bin/env")}
     for name, program in programs.items():
         shutil.copy(program, binaries / name)

@@ -7,6 +7,7 @@ import msgspec
 
 from toolfleet_language.limits import MIB, Limits
 from toolfleet_tools.guest.wire import PROXY_PORT, Settings
+from toolfleet_tools.sandbox import files
 from toolfleet_tools.sandbox.contract import Environment, Mount
 from toolfleet_tools.sandbox.files import CERTIFICATES, GUEST_PACKAGE
 
@@ -19,7 +20,9 @@ RUNTIME_VARIABLES = {
 }
 BARE_PYTHON_FLAGS = ("-I", "-S")
 
-_BOOT = f"import sys; sys.path[:0] = [sys.argv.pop(1)]; from {GUEST_PACKAGE}.supervisor import main; main()"
+_FIND_GUEST = "import gc, sys; gc.disable(); sys.path += [sys.argv.pop(1)]"
+_USE_PACKED = f"from {GUEST_PACKAGE}.packed import install; install()"
+_SUPERVISE = f"from {GUEST_PACKAGE}.supervisor import main; main()"
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 
 
@@ -46,13 +49,13 @@ class Places:
     gate: str = f"{INSIDE}/gate"
     pipes: str = f"{INSIDE}/pipes"
     scratch: str = "/tmp"
+    has_packed_modules: bool = False
 
 
-def mounts(plan: Plan, guest: Path) -> list[Mount]:
-    """All but the runtime, outer folders first."""
+def mounts(plan: Plan) -> list[Mount]:
+    """All but the runtime and the guest code, outer folders first."""
     layer, places = plan.environment.layer, Places()
     ours = (
-        (guest, places.guest),
         (layer.path if layer else None, places.layer),
         (plan.gate, places.gate),
         (plan.pipes, places.pipes),
@@ -61,8 +64,11 @@ def mounts(plan: Plan, guest: Path) -> list[Mount]:
     return sorted([*found, *plan.environment.mounts], key=lambda mount: mount.target)
 
 
-def runtime_mounts(runtime: Path) -> list[Mount]:
-    return [Mount(runtime / name, f"/{name}", read_only=True) for name in ("usr", "etc")]
+def own_runtime(cache_dir: Path) -> tuple[Places, list[Mount]]:
+    """For a sandbox with no image. The guest code lies inside the runtime, since each mount slows a start."""
+    runtime = files.runtime_folder(cache_dir)
+    places = Places(guest=files.guest_inside(runtime), has_packed_modules=True)
+    return places, [Mount(runtime / name, f"/{name}", read_only=True) for name in ("usr", "etc")]
 
 
 def scratch_bytes(environment: Environment) -> int:
@@ -112,7 +118,8 @@ def command(
         adoptable=record is None and not plan.pipes,
         record=record,
     )
-    return [*places.python, "-X", "utf8", "-c", _BOOT, places.guest, msgspec.json.encode(settings).decode()]
+    boot = "; ".join((_FIND_GUEST, *([_USE_PACKED] if places.has_packed_modules else []), _SUPERVISE))
+    return [*places.python, "-X", "utf8", "-c", boot, places.guest, msgspec.json.encode(vars(settings)).decode()]
 
 
 def _deno_command(environment: Environment, places: Places, limits: Limits) -> list[str]:

@@ -1,6 +1,7 @@
 """Containers that are started ahead of their calls."""
 
 import logging
+import os
 import threading
 import time
 from collections import OrderedDict, deque
@@ -16,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 _REFILL_DELAY = 0.03
 """Starting a container takes every core that it can get, so a short call is left to finish first."""
+_BUSY_STARTS = (os.cpu_count() or 1) + 1
+"""With this many containers starting, a spare would only slow the calls that wait for theirs."""
 _STALE_SECONDS = 30.0
 _REMEMBERED_KINDS = 256
 
@@ -31,7 +34,7 @@ class Spare(Protocol):
 S = TypeVar("S", bound=Spare)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Stock(Generic[S]):
     """The spares of one kind."""
 
@@ -57,6 +60,9 @@ class Pool(Generic[S]):
         self._changed = threading.Condition()
         self._stocks: OrderedDict[Hashable, _Stock[S]] = OrderedDict()
         self._warming: set[S] = set()
+        self._short: dict[_Stock[S], None] = {}
+        """Those that are due a refill, longest due first."""
+        self._starts = 0
         self._is_closed = False
         self._chores = Chores("sandbox-refill", size + 1)
 
@@ -67,9 +73,14 @@ class Pool(Generic[S]):
             if spare is None:
                 stock.wanted = min(self._size, stock.wanted + 1)
                 spare = self._await_spare(stock)
+            self._starts += spare is None
         if spare is None:
-            spare = launch()
-            spare.await_ready()
+            try:
+                spare = launch()
+                spare.await_ready()
+            finally:
+                with self._changed:
+                    self._starts -= 1
         self._chores.later(_REFILL_DELAY, partial(self._refill, stock))
         return spare
 
@@ -114,7 +125,16 @@ class Pool(Generic[S]):
 
     def _refill(self, stock: _Stock[S]) -> None:
         with self._changed:
-            while not self._is_closed and stock.spare < stock.wanted and self._make_room(stock):
+            self._short[stock] = None
+            self._start_spares()
+
+    def _start_spares(self) -> None:
+        while self._short and not self._is_closed and self._starts < _BUSY_STARTS:
+            stock = next(iter(self._short))
+            del self._short[stock]
+            if stock.spare < stock.wanted and self._make_room(stock):
+                self._short[stock] = None
+                self._starts += 1
                 stock.starting += 1
                 self._chores.later(0, partial(self._add_spare, stock))
 
@@ -136,12 +156,16 @@ class Pool(Generic[S]):
             logger.debug("No spare container: %s", error)  # the next call meets this itself, and reports it
         finally:
             with self._changed:
+                self._starts -= 1
                 stock.starting -= 1
                 if spare and (self._is_closed or not stock.wanted):
                     spare.discard()
                 elif spare:
                     stock.idle.append(spare)
+                else:
+                    self._short.pop(stock, None)  # or a kind that cannot start would be tried for ever
                 self._changed.notify_all()
+                self._start_spares()
 
     def _warm(self, spare: S) -> S:
         """Importing a tool's libraries can take seconds, which `close` must be able to cut short."""

@@ -39,6 +39,8 @@ class PooledSandbox:
         self._pipes = options.cache_dir / "pipes"
         self._pool: Pool[Call] = Pool(options.pool_size)
         self._removals = Chores("sandbox-removal", _REMOVAL_THREADS)
+        soon = partial(self._removals.later, _REMOVAL_DELAY / 2)
+        self._call = partial(Call, adoptable=self.name == "docker", let_go=self._let_go, soon=soon)
         self._held: set[str] = set()
         self._closed = threading.Event()
 
@@ -48,14 +50,8 @@ class PooledSandbox:
     def adopt(self, container_id: str, deadline_in: float) -> Container:
         self._held.add(container_id)
         self._gates.adopt(container_id)
-        return Call(
-            container_id,
-            self._backend.adopt(container_id),
-            None,
-            adoptable=self.name == "docker",
-            let_go=self._let_go,
-            deadline=time.monotonic() + max(deadline_in, 0.0),
-        )
+        deadline = time.monotonic() + max(deadline_in, 0.0)
+        return self._call(container_id, self._backend.adopt(container_id), None, deadline=deadline)
 
     @contextmanager
     def command(self, environment: Environment, program: Program) -> Iterator[Command]:
@@ -102,7 +98,7 @@ class PooledSandbox:
             if isinstance(error, OSError):
                 raise UnavailableError(f"The sandbox did not start: {error}") from error
             raise
-        return Call(container_id, box, gate, adoptable=self.name == "docker", let_go=self._let_go)
+        return self._call(container_id, box, gate)
 
     def _let_go(self, container_id: str, remove: bool) -> None:
         if remove:

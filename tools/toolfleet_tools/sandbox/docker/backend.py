@@ -1,8 +1,9 @@
 """Creating, finding and removing containers."""
 
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from docker.errors import APIError, ImageNotFound, NotFound
@@ -10,7 +11,7 @@ from docker.errors import APIError, ImageNotFound, NotFound
 from toolfleet_language.errors import InvalidError, ToolfleetError, UnavailableError
 from toolfleet_tools.cache import digest
 from toolfleet_tools.guest.wire import GUEST_UID, PROCESS_LIMIT
-from toolfleet_tools.sandbox import files, launch
+from toolfleet_tools.sandbox import launch
 from toolfleet_tools.sandbox.backend import Box
 from toolfleet_tools.sandbox.contract import SandboxName, SandboxOptions
 from toolfleet_tools.sandbox.docker import images
@@ -23,6 +24,8 @@ WORKER_LABEL = "toolfleet.worker"
 
 _TO_CHANGE_USER = ["SETUID", "SETGID", "DAC_OVERRIDE"]
 _PING_SECONDS = 5
+_TURN_SECONDS = 10
+_EXIT_SECONDS = 1
 
 
 class DockerBackend:
@@ -35,6 +38,7 @@ class DockerBackend:
             self._info = self._api.info()
         # Cloned machines, and engines that share a key file, have the same ID.
         self.engine = "docker-" + digest(*(self._info[each] for each in ("ID", "Name", "DockerRootDir")))[:24]
+        self._turns = threading.Semaphore(2 * self._info["NCPU"])
         # A rootless engine may have none, and then drops limits with only a warning.
         self._has_cgroups = all(self._info.get(each) for each in ("MemoryLimit", "PidsLimit", "CpuCfsQuota"))
         if options.runtime and options.runtime not in (known := self._info["Runtimes"]):
@@ -51,8 +55,11 @@ class DockerBackend:
         config = self._config(plan, base)
         with reaching_engine():
             try:
-                self._create(plan.id, config)
-                stdin = self._start(plan.id)
+                try:
+                    stdin = self._start(plan.id, config)
+                except ImageNotFound:
+                    images.fetch(self._api, base.image, self._options.cache_dir)
+                    stdin = self._start(plan.id, config)
             except APIError as error:
                 raise self._refusal(error, plan) from error
         return ContainerBox(self._api, plan.id, stdin, plan.environment.image)
@@ -71,6 +78,10 @@ class DockerBackend:
 
     def remove(self, container_id: str) -> None:
         with reaching_engine(), suppress(NotFound):
+            with suppress(APIError):
+                return self._api.remove_container(container_id, v=True)
+            with suppress(*ENGINE_ERRORS):  # It is most likely on its way out, and a kill would cost the engine more.
+                self._api.wait(container_id, _EXIT_SECONDS)
             try:
                 self._api.remove_container(container_id, v=True, force=True)
             except APIError as error:
@@ -86,22 +97,27 @@ class DockerBackend:
     def close(self) -> None:
         self._api.close()
 
-    def _create(self, container_id: str, config: dict[str, Any]) -> None:
+    def _start(self, container_id: str, config: dict[str, Any]) -> Stdin:
         create: Callable[..., object] = self._api.create_container_from_config
-        try:
+        with self._turn():
             create(config, container_id)
-        except ImageNotFound:
-            images.fetch(self._api, config["Image"], self._options.cache_dir)
-            create(config, container_id)
-
-    def _start(self, container_id: str) -> Stdin:
-        stdin = Stdin(self._api, container_id)
-        try:
-            self._api.start(container_id)
-        except BaseException:
-            stdin.close()
-            raise
+            stdin = Stdin(self._api, container_id)
+            try:
+                self._api.start(container_id)
+            except BaseException:
+                stdin.close()
+                raise
         return stdin
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """More starts at once than the engine has cores for all finish later. One that hangs holds up none for long."""
+        has_turn = self._turns.acquire(timeout=_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turns.release()
 
     def _refusal(self, error: APIError, plan: Plan) -> ToolfleetError:
         reason, cache_dir, image = explain(error), self._options.cache_dir, plan.environment.image
@@ -139,7 +155,7 @@ class DockerBackend:
 
     def _host_config(self, plan: Plan, base: images.Base) -> dict[str, Any]:
         environment, options = plan.environment, self._options
-        mounts = base.mounts + launch.mounts(plan, files.guest_folder(options.cache_dir))
+        mounts = base.mounts + launch.mounts(plan)
         # Room for the largest result, state and log as base64, so that the log never rotates under its reader.
         log_bytes = 4 * (options.limits.value_bytes + options.limits.log_bytes) + 2**20
         return {

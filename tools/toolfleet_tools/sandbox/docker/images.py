@@ -16,8 +16,8 @@ from toolfleet_tools.sandbox.contract import Environment, Mount
 from toolfleet_tools.sandbox.docker.engine import explain
 from toolfleet_tools.sandbox.launch import INSIDE, Places
 
-EMPTY_IMAGE = "toolfleet-empty:1"
-"""Only the links at the root of a tree. Mounted on it, the runtime starts faster than from an image's own layers."""
+EMPTY_IMAGE = "toolfleet-empty:2"
+"""Only links and mount points. Mounted on it, the runtime starts faster than from an image's own layers."""
 
 _PUBLIC_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
 
@@ -26,26 +26,26 @@ _PUBLIC_IMAGE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
 class Base:
     image: str
     places: Places
-    mounts: list[Mount] = field(default_factory=list)
+    mounts: list[Mount]
     variables: dict[str, str] = field(default_factory=dict)
 
 
 def base_of(environment: Environment, cache_dir: Path, architecture: str) -> Base:
     is_linux = sys.platform == "linux"
     if is_linux and not environment.image:
-        mounts = launch.runtime_mounts(files.runtime_folder(cache_dir))
-        return Base(EMPTY_IMAGE, Places(), mounts, launch.RUNTIME_VARIABLES)
+        return Base(EMPTY_IMAGE, *launch.own_runtime(cache_dir), launch.RUNTIME_VARIABLES)
     image = environment.image or _PUBLIC_IMAGE
+    guest = Mount(files.guest_folder(cache_dir), Places().guest, read_only=True)
     if environment.language == "python":
-        return Base(image, Places(python=("python3",)))
+        return Base(image, Places(python=("python3",)), [guest])
     ours = f"{INSIDE}/usr"
     if not is_linux:
         deno = Mount(_linux_deno(cache_dir, architecture), ours, read_only=True)
-        return Base(image, Places(python=("python3",), deno=f"{ours}/bin/deno"), [deno])
+        return Base(image, Places(python=("python3",), deno=f"{ours}/bin/deno"), [guest, deno])
     # An image for TypeScript need have no Python: the supervisor brings its own, down to the C library.
     python = (f"{INSIDE}/{files.LOADER}", "--library-path", f"{ours}/lib", f"{ours}/bin/python3")
     runtime = Mount(files.runtime_folder(cache_dir) / "usr", ours, read_only=True)
-    return Base(image, Places(python=(*python, *launch.BARE_PYTHON_FLAGS), deno=f"{ours}/bin/deno"), [runtime])
+    return Base(image, Places(python=(*python, *launch.BARE_PYTHON_FLAGS), deno=f"{ours}/bin/deno"), [guest, runtime])
 
 
 def fetch(api: APIClient, image: str, cache_dir: Path) -> None:
@@ -75,6 +75,10 @@ def _empty_tree() -> bytes:
             link = tarfile.TarInfo(name)
             link.type, link.linkname = tarfile.SYMTYPE, target
             tree.addfile(link)
+        for name, mode in (("usr", 0o755), ("tmp", 0o1777)):  # runc gives a tmpfs the mode of its mount point
+            folder = tarfile.TarInfo(name)
+            folder.type, folder.mode = tarfile.DIRTYPE, mode
+            tree.addfile(folder)
     return archive.getvalue()
 
 
