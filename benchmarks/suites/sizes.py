@@ -18,11 +18,13 @@ def _result(fleet: Any, workflow: str, input: Any, *, mock: bool = True) -> Any:
 
 
 def values(report: Report, rounds: int) -> None:
+    texts = {"1 KB": "x" * 10**3, "1 MB": "x" * 10**6, "10 MB": "x" * 10**7}
+    records = [{"id": number, "name": f'Zoë "{number}"', "sizes": [1.5, 2]} for number in range(150_000)]
     with running_fleet() as fleet:
         fleet.deploy(chain(10, PASS_ON))
         for _ in range(rounds):
-            for label, size in (("1 KB", 10**3), ("1 MB", 10**6), ("10 MB", 10**7)):
-                value = {"x": "x" * size}
+            for label, held in (*texts.items(), ("150,000 records (7 MB)", records)):
+                value = {"x": held}
                 for kind, mock in (("mocked steps", True), ("containers", False)):
                     await_idle_machine()
                     seconds = timed(partial(_result, fleet, "flow", value, mock=mock), value)

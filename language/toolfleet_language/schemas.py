@@ -1,19 +1,22 @@
 """Checking values against JSON Schemas."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_language.errors import SchemaError, did_you_mean
-from toolfleet_language.values import from_json, shown, to_json
+from toolfleet_language.values import check_nesting, from_json, shown, to_json
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
 _FAULTS_SHOWN = 5
+_RECURSIVE = re.compile(r'"(?:\$ref|\$dynamicRef|\$recursiveRef|uniqueItems)"')
+_SAFE_RECURSION = 500
 _RULES = {
     "type": "must be of type {}",
     "enum": "must be one of {}",
@@ -43,24 +46,66 @@ def checked(schema: Schema | None, value: Json, *, fill_defaults: bool = False, 
 
 
 def faults(schema: Schema, value: Json) -> "Iterator[ValidationError]":
+    schema_json = to_json(schema)
+    if _surely_fits(schema_json, value):
+        return
     from referencing.exceptions import Unresolvable
 
     try:
-        yield from _validator(to_json(schema)).iter_errors(value)
+        yield from _validator(schema_json).iter_errors(value)
     except Unresolvable as error:
         raise SchemaError(f'the schema refers to "{error.ref}", which is not inside it') from None
     except RecursionError:
         raise SchemaError("the value or its schema is nested too deeply") from None
 
 
+def _surely_fits(schema_json: str, value: Json) -> bool:
+    """jsonschema-rs is a hundred times as fast. Whatever it does not pass, jsonschema judges and explains."""
+    try:
+        # It recurses with no bound, and these keywords take it as deep as a value or a chain of references goes.
+        if keywords := len(_RECURSIVE.findall(schema_json)):
+            check_nesting(value, _SAFE_RECURSION // keywords, "")
+        return keywords < _SAFE_RECURSION and _quick_check(schema_json)(value)
+    except Exception:  # jsonschema then says what is wrong.
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _quick_check(schema_json: str) -> Callable[[Json], bool]:
+    from jsonschema_rs import validator_for
+
+    if "$ref" in schema_json:
+        _validator(schema_json).is_valid(None)  # jsonschema-rs passes anything for a reference that leads to itself.
+    return validator_for(from_json(schema_json), validate_formats=False, offline=True).is_valid
+
+
+@lru_cache(maxsize=1024)
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """`re` can take years to refuse a text, and holds up the whole process. Only lookarounds and the like need it."""
+    import pydantic_core
+
+    try:
+        return pydantic_core.SchemaValidator(pydantic_core.core_schema.str_schema(pattern=pattern)).isinstance_python
+    except pydantic_core.SchemaError:
+        return re.compile(pattern).search
+
+
+def _pattern(_: object, pattern: str, value: Json, __: object) -> "Iterator[ValidationError]":
+    from jsonschema import ValidationError
+
+    if isinstance(value, str) and not _matcher(pattern)(value):
+        yield ValidationError("It does not match the pattern.")
+
+
 @lru_cache(maxsize=1024)
 def _validator(schema_json: str) -> "Validator":
-    from jsonschema.validators import Draft202012Validator, validator_for
+    from jsonschema.validators import Draft202012Validator, extend, validator_for
     from referencing import Registry
 
     schema = from_json(schema_json)
+    kind = extend(validator_for(schema, Draft202012Validator), {"pattern": _pattern})  # type: ignore[no-untyped-call]
     # Without a registry of its own, jsonschema fetches references from the network and the disk.
-    validator: Validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    validator: Validator = kind(schema, registry=Registry())
     return validator
 
 
@@ -86,6 +131,8 @@ def _field(path: Iterable[str | int]) -> str:
 
 def with_defaults(schema: Schema, value: Json) -> Json:
     """A value with the schema's defaults in place of the fields that it leaves out."""
+    if '"default":' not in to_json(schema):
+        return value
     try:
         return _filled(schema, value, schema)
     except RecursionError:
@@ -93,7 +140,7 @@ def with_defaults(schema: Schema, value: Json) -> Json:
 
 
 def _filled(schema: Any, value: Json, root: Schema) -> Json:
-    if not isinstance(schema, dict) or not isinstance(value, dict | list):
+    if not isinstance(schema, dict) or not isinstance(value, (dict, list)):
         return value
     for part in _parts(schema, root):
         value = _filled(part, value, root)

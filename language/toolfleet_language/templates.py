@@ -1,7 +1,7 @@
 """Rendering `{{ ... }}`.
 
 A scope maps names to JSON or to lazy mappings. Only the names that a template uses are looked up, and what a scope
-raises, other than `KeyError`, passes through.
+raises, other than `KeyError`, passes through. A result may be a part of its scope, so neither is ever changed.
 """
 
 from collections.abc import Mapping
@@ -76,7 +76,9 @@ def _render_text(template: str, scope: Scope, meter: Meter) -> str:
 
 def _value(source: Slot, scope: Scope, meter: Meter) -> Json:
     try:
-        return meter.copy(_follow(source.path, scope) if source.path else _compute(source.source, scope, meter))
+        if source.path:
+            return meter.share(_follow(source.path, scope))
+        return meter.copy(_compute(source.source, scope, meter))
     except TemplateError as error:
         raise type(error)(f"in {quoted(source)}: {error}") from None
     except RecursionError:

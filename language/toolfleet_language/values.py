@@ -1,5 +1,6 @@
 """JSON values, durations and sizes."""
 
+import gc
 import hashlib
 import math
 import re
@@ -10,6 +11,8 @@ from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import MIB
 
+_LARGE = 2**17
+_HOLDERS = (dict, list)
 _SECONDS = {
     **dict.fromkeys(("ms", "millisecond", "milliseconds"), 0.001),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -30,12 +33,18 @@ def to_json(value: Json) -> str:
 
 
 def from_json(text: str | bytes) -> Json:
+    # JSON has no cycles, and the collector would go through a large value again and again as it grows.
+    if pauses_collector := len(text) > _LARGE and gc.isenabled():
+        gc.disable()
     try:
         return msgspec.json.decode(text)
     except RecursionError:
         raise InvalidError("nested too deeply") from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InvalidError(f"not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+    finally:
+        if pauses_collector:
+            gc.enable()
 
 
 def as_text(value: Json) -> str:
@@ -111,8 +120,8 @@ def check_nesting(value: Json, limit: int, name: str) -> int:
     """How deep the value's lists and objects nest, if that is no more than `limit`."""
     level = [value]
     for depth in range(limit + 1):
-        holders = [held.values() if isinstance(held, dict) else held for held in level if isinstance(held, dict | list)]
+        holders = [held for held in level if isinstance(held, _HOLDERS)]
         if not holders:
             return depth
-        level = [member for holder in holders for member in holder]
+        level = [member for held in holders for member in (held.values() if isinstance(held, dict) else held)]
     raise InvalidError(f"{name} is nested more than {limit} deep")

@@ -61,3 +61,27 @@ def test_a_reference_to_a_file_is_not_read(tmp_path):
 def test_a_schema_that_is_only_a_reference_to_itself_is_an_error():
     with pytest.raises(SchemaError, match="too deeply"):
         checked({"$ref": "#"}, {})
+
+
+def test_a_pattern_that_backtracks_refuses_a_text_at_once():
+    with pytest.raises(SchemaError, match="must match the pattern"):
+        checked({"pattern": "^(a+)+$"}, "a" * 100 + "b")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"), [(r"^\w+$", "é", "é\n"), (r"^(?!x)\w+$", "é", "x"), ("b", "abc", "c")]
+)
+def test_patterns_know_all_letters_and_lookarounds(pattern, good, bad):
+    assert checked({"pattern": pattern}, good) == good
+    with pytest.raises(SchemaError):
+        checked({"pattern": pattern}, bad)
+
+
+def test_a_very_deep_value_or_chain_of_references_is_refused_and_crashes_nothing():
+    deep = []
+    for _ in range(100_000):
+        deep = [deep]
+    chain = {str(number): {"$ref": f"#/$defs/{number + 1}"} for number in range(20_000)} | {"20000": {}}
+    for schema, value in (({"items": {"$ref": "#"}}, deep), ({"$defs": chain, "$ref": "#/$defs/0"}, 1)):
+        with pytest.raises(SchemaError, match="too deeply"):
+            checked(schema, value)

@@ -226,10 +226,11 @@ def test_what_a_scope_raises_passes_through(expression, error):
     assert raised.value is error
 
 
-def test_a_result_shares_nothing_with_its_scope():
-    render("{{ input }}", SCOPE)["items"].clear()
-
-    assert SCOPE["input"]["items"] == [3, 1, 2]
+def test_a_value_that_is_passed_on_is_not_copied_but_still_counts_toward_the_limit():
+    scope = {"rows": ["x" * 2**20] * 10}
+    assert render("{{ rows }}", scope) is scope["rows"]
+    with pytest.raises(TemplateError, match="too much data"):
+        render(["{{ rows }}"] * 20, scope)
 
 
 VALUES = st.sampled_from(

@@ -1,8 +1,11 @@
 """How an expression reads and builds values. Plain paths need only this, and no Jinja."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
+
+import msgspec
 
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import TemplateError, did_you_mean
@@ -12,6 +15,8 @@ from toolfleet_language.values import as_text
 MEMBER_COST = 8
 _ALLOWANCE = 128 * MIB
 _NAMES_LISTED = 20
+# The concrete type first, since asking an abstract one is slow.
+_NUMBERS, _MAPPINGS, _SEQUENCES = (int, float), (dict, Mapping), (list, Sequence)
 
 
 class MissingNameError(TemplateError):
@@ -36,15 +41,23 @@ class Meter:
         if isinstance(value, str):
             self.charge(len(value))
             return str(value)
-        if value is None or isinstance(value, int | float):
+        if value is None or isinstance(value, _NUMBERS):
             return value
-        if isinstance(value, Mapping):
+        if not isinstance(value, list) and isinstance(value, _MAPPINGS):
             self.charge(MEMBER_COST * (2 * len(value) + 8))
             return {self.copy(as_text(key)): self.copy(held) for key, held in value.items()}
-        if isinstance(value, Sequence):
+        if isinstance(value, _SEQUENCES):
             self.charge(MEMBER_COST * (len(value) + 8))
             return [self.copy(held) for held in value]
         raise TemplateError(f"the result is {kind_of(value)}, which is not JSON")
+
+    def share(self, value: Any) -> Json:
+        """As `copy`, for a value that the scope holds already. If that is plain JSON, it is only measured."""
+        if type(value) in (dict, list):
+            with suppress(TypeError):  # It holds a lazy mapping.
+                self.charge(len(msgspec.json.encode(value)))
+                return value
+        return self.copy(value)
 
     def repeat(self, value: Any, times: int) -> None:
         """Charge for that many copies, before they are made."""

@@ -16,6 +16,7 @@ from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.store.messages import envelope
 
 Command = tuple[object, ...]
+_LARGE = 2**16
 _MOST_ARGUMENTS = 2000
 """Lua's `unpack` fails at about 8,000."""
 
@@ -29,6 +30,8 @@ class Commit(Struct, omit_defaults=True):
     continued: list[str] = []
     drained: list[dict[str, Any]] = []
     commands: list[Command] = []
+    large: list[tuple[str, str]] = []
+    """Cells whose texts are the script's further arguments, which Lua then copies once and not twice."""
     appends: list[tuple[str, str, str]] = []
     continuations: list[str] = []
     gates: list[tuple[str, str, int, str]] = []
@@ -67,6 +70,7 @@ def build(
             for ref, segments in changes.drained
         ],
         commands=_commands(changes, now),
+        large=[(keys.table(cell.table), cell.field) for cell in large_cells(changes)],
         appends=[(keys.table(cell.table), cell.field, text) for cell, text in changes.appends],
         continuations=[encode(event) for event in (*changes.continuations, *drains)],
         gates=[(action, gate.name, gate.limit, encode(permit)) for action, gate, permit in changes.gates],
@@ -76,11 +80,18 @@ def build(
     )
 
 
+def large_cells(changes: Changes) -> dict[Cell, str]:
+    return {cell: text for cell, text in changes.cells.items() if text and len(text) > _LARGE}
+
+
 def _commands(changes: Changes, now: float) -> list[Command]:
     """Those that take many values are gathered by key, since Redis pays for each command."""
     many: defaultdict[tuple[str, str], list[object]] = defaultdict(list)
     for (table, field), text in changes.cells.items():
-        many["HDEL" if text is None else "HSET", keys.table(table)] += (field,) if text is None else (field, text)
+        if text is None:
+            many["HDEL", keys.table(table)].append(field)
+        elif len(text) <= _LARGE:
+            many["HSET", keys.table(table)] += (field, text)
     for spec in changes.created:
         many["HSET", keys.table(cells.run_table(spec.id))] += _for_scripts(spec)
         many["SADD", keys.WORKFLOWS].append(f"{spec.project}/{spec.workflow}")

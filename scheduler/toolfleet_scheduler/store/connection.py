@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha1
@@ -70,14 +70,16 @@ class Connection:
                 pipeline.execute_command(*command)
             return list(pipeline.execute())
 
-    def run(self, script: str, request: object, *, needs_memory: bool = False) -> list[Any]:
+    def run(
+        self, script: str, request: object, *, large: Collection[str] = (), needs_memory: bool = False
+    ) -> list[Any]:
         """Every script is safe to repeat, since its reply can be lost. Only new work is refused when Redis is full."""
         source, digest = _script(script, needs_memory)
         argument, asked_at = msgspec.msgpack.encode(request), time.monotonic()
         try:
-            now, *answer = self.call_raw("EVALSHA", digest, 0, argument)
+            now, *answer = self.call_raw("EVALSHA", digest, 0, argument, *large)
         except exceptions.NoScriptError:
-            now, *answer = self.call("EVAL", source, 0, argument)
+            now, *answer = self.call("EVAL", source, 0, argument, *large)
         if asked_at >= self._asked_at:  # Another thread may have had a newer answer meanwhile.
             self._ahead = float(now) - time.monotonic()
             self._asked_at, self._heard_at = asked_at, time.time()

@@ -174,9 +174,10 @@ class Store:
     ) -> list[str] | None:
         """The continuations that follow; None on a conflict."""
         texts: dict[str, str] = {}
+        large = commits.large_cells(changes).values()
         while True:
             request = commits.build(changes, now, receipt, texts, pickup)
-            verdict, *details = self.connection.run("commit", request, needs_memory=new_work)
+            verdict, *details = self.connection.run("commit", request, large=large, needs_memory=new_work)
             if verdict == "done":
                 following: list[str] = details[0]
                 if pickup:

@@ -3,11 +3,12 @@
 -- What performing a step and planning its outcome usually read: the fields of the run's hash, and their values.
 local function usual_cells(key, path)
   local fields = {
-    'spec', 'paused', 'lane', 'step:', 'step:' .. path,
-    'input:' .. path, 'claim:' .. path, 'lost:' .. path, 'placement:' .. path,
+    'spec', 'paused', 'lane', 'step:', 'step:' .. path, 'claim:' .. path, 'lost:' .. path, 'placement:' .. path,
   }
   for slash in string.gmatch(path, '()/') do fields[#fields + 1] = 'step:' .. string.sub(path, 1, slash - 1) end
+  -- A large value is read apart: Lua would copy and hash it, and the run's input is often not needed.
   if call('HSTRLEN', key, 'input:') <= 4096 then fields[#fields + 1] = 'input:' end
+  if call('HSTRLEN', key, 'input:' .. path) <= 65536 then fields[#fields + 1] = 'input:' .. path end
   return {fields, call('HMGET', key, unpack(fields))}
 end
 

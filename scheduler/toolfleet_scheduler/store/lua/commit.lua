@@ -67,6 +67,7 @@ if request.receipt then call('HSET', request.receipt[1], request.receipt[2], 1) 
 for _, event in ipairs(request.fired or {}) do call('ZREM', 'tf:timers', event) end
 for _, event in ipairs(request.continued or {}) do remove_continuation(event) end
 for _, command in ipairs(request.commands or {}) do call(unpack(command)) end
+for number, cell in ipairs(request.large or {}) do call('HSET', cell[1], cell[2], ARGV[number + 1]) end
 for _, append in ipairs(request.appends or {}) do
   call('HSET', append[1], append[2] .. '#' .. call('HINCRBY', append[1], append[2], 1), append[3])
 end

@@ -1,4 +1,4 @@
--- Put before every script. A script's one argument is MessagePack, and users' JSON stays an opaque string in it.
+-- Put before every script. A script's first argument is MessagePack, and users' JSON stays an opaque string in it.
 local request = cmsgpack.unpack(ARGV[1])
 local call = redis.call
 
