@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.chart import chart
 from benchmarks.report import Report
-from benchmarks.suites import agents, engines, interfaces, sandboxes, sizes, workers
+from benchmarks.suites import agents, engines, interfaces, large_runs, sandboxes, sizes, workers
 
 SUITES = {
     "engines": engines.run,
@@ -15,6 +15,7 @@ SUITES = {
     "producers": interfaces.producers,
     "values": sizes.values,
     "collections": sizes.collections,
+    "large-runs": large_runs.run,
     "projects": sizes.projects,
     "environments": sizes.environments,
     "agents": agents.run,
