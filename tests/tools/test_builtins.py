@@ -42,7 +42,7 @@ def test_files_are_written_read_listed_and_deleted(call, workspace):
     assert (workspace / "c.bin").read_bytes() == b"\xff\x00"
     assert call("read-file", path="a/b.txt", start_line=2, max_lines=1)["content"] == "twö\n"
     assert call("read-file", path="c.bin", encoding="base64")["content"] == "/wA="
-    assert "not UTF-8" in call("read-file", path="c.bin", refused=True)
+    assert "base64" in call("read-file", path="c.bin", refused=True)
     assert [file["path"] for file in call("list-files")["files"]] == ["a", "a/b.txt", "c.bin"]
     assert call("list-files", pattern="*.txt")["files"] == [{"path": "a/b.txt", "type": "file", "size": 15}]
     assert call("list-files", limit=2)["truncated"]
@@ -60,6 +60,78 @@ def test_an_edit_keeps_the_files_line_ends_and_mode(call, workspace):
     assert "is not in" in call("edit-file", path="run.sh", old_text="z", new_text="x", refused=True)
     call("edit-file", path="run.sh", old_text="a\nb", new_text="x\ny")
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"\xef\xbb\xbfx\r\ny\r\na\r\n", 0o751)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "mark", "end"),
+    [
+        ("utf-8", "", "\n"),
+        ("utf-8", "\ufeff", "\r\n"),
+        ("utf-8", "", "\r"),
+        ("utf-16-le", "\ufeff", "\r\n"),
+        ("utf-16-le", "", "\n"),
+        ("utf-16-be", "\ufeff", "\n"),
+        ("windows-1252", "", "\r\n"),
+        ("latin-1", "", "\n"),
+    ],
+)
+def test_reading_editing_and_writing_change_only_what_was_asked(call, workspace, encoding, mark, end):
+    file, names = workspace / "list.csv", {"path": "list.csv", "encoding": encoding}
+    file.write_bytes(f"{mark}name{end}Zoë{end}Renée".encode(encoding))
+    assert call("read-file", start_line=2, max_lines=1, **names)["content"] == f"Zoë{end}"
+    call("edit-file", old_text="Zoë\nR", new_text="Åsa\nR", **names)
+    content = call("read-file", **names)["content"]
+    assert content == f"name{end}Åsa{end}Renée"
+    call("write-file", content=f"{content}!", **names)
+    assert file.read_bytes() == f"{mark}name{end}Åsa{end}Renée!".encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("data", "line"), [("a\nZoë".encode("latin-1"), 2), ("a\nb".encode("utf-16"), 1), ("a\nb".encode("utf-16-le"), 1)]
+)
+def test_a_file_in_another_encoding_is_refused_with_its_line_and_the_fix(call, workspace, data, line):
+    (workspace / "a").write_bytes(data)
+    for id, input in {"read-file": {}, "edit-file": {"old_text": "a", "new_text": "xy"}}.items():
+        message = call(id, path="a", refused=True, **input)
+        assert f'line {line} of "a" is not utf-8 text' in message and "utf-16-le" in message
+    assert (workspace / "a").read_bytes() == data
+
+
+def test_a_new_utf_16_file_is_marked_and_a_character_that_an_encoding_lacks_is_refused(call, workspace):
+    call("write-file", path="a", content="é", encoding="utf-16-le")
+    assert "latin-1 has no '€'" in call("write-file", path="a", content="5 €", encoding="latin-1", refused=True)
+    assert (workspace / "a").read_bytes() == b"\xff\xfe\xe9\0"
+
+
+def test_line_ends_that_an_edit_spells_out_are_changed(call, workspace):
+    (workspace / "a").write_bytes(b"a\r\nb\r\n")
+    call("edit-file", path="a", old_text="\r\n", new_text="\n", replace_all=True)
+    assert (workspace / "a").read_bytes() == b"a\nb\n"
+
+
+def test_a_huge_line_can_be_read_past_and_the_refusals_name_what_works(call, workspace):
+    (workspace / "a").write_bytes(b"first\n" + b"x" * 9 * 2**20 + b"\nlast")
+    assert call("read-file", path="a", start_line=3)["content"] == "last"
+    assert "line 2 of" in call("read-file", path="a", start_line=2, max_lines=1, refused=True)
+    message = call("edit-file", path="a", old_text="last", new_text="", refused=True)
+    assert "run-python" in message and "start_line" not in message
+
+
+def test_two_stars_in_a_pattern_stand_for_any_number_of_folders(call, workspace):
+    names = ["src/a.py", "src/b/c/d.py", "src/b/e.txt", "other/f.py"]
+    for name in names:
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).touch()
+    for pattern, wanted in {"src/**/*.py": names[:2], "src/**": names[:3], "**/*.txt": names[2:3]}.items():
+        assert [
+            each["path"] for each in call("list-files", pattern=pattern)["files"] if each["type"] == "file"
+        ] == wanted
+
+
+@pytest.mark.parametrize("id", ["run-python", "run-typescript"])
+def test_a_code_tool_without_a_directory_says_so(call, caller, id):
+    caller.bindings = {"workspace": Binding("custom", {})}
+    assert "bound as a directory" in call(id, code="", refused=True)
 
 
 def test_edits_that_run_side_by_side_all_land(call, workspace):

@@ -1,19 +1,19 @@
 """The five file tools. Each one's definition names its operation."""
 
-import base64
 import fcntl
 import os
+import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from contents import MAX_BYTES, File  # type: ignore[import-not-found]  # found only in the sandbox
+
 from toolfleet import PermanentError
 
-MAX_BYTES = 8 * 2**20
 Json = dict[str, Any]
 
 
@@ -32,8 +32,6 @@ def run(input: Json, config: Json, ctx: Any) -> Json:
             if config["operation"] == "edit":
                 return _edit(path, input, may_be_done=ctx.attempt > 1)
             return _delete(root, path, input)
-    except UnicodeError:
-        raise PermanentError(f'"{name}" is not UTF-8 text. Read or write it with encoding: base64.') from None
     except OSError as error:
         raise PermanentError(f'cannot {config["operation"]} "{name}": {error.strerror}') from None
 
@@ -71,78 +69,28 @@ def _turn(root: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _check_is_file(path: Path, name: str) -> None:
-    # Opening a pipe would wait for ever.
-    if path.exists() and not path.is_file():
-        raise PermanentError(f'"{name}" is {"a folder" if path.is_dir() else "not a plain file"}')
-
-
-def _load(path: Path, name: str, start: int = 0, count: int | None = None) -> bytes:
-    _check_is_file(path, name)
-    data = bytearray()
-    with path.open("rb") as file:
-        for line in islice(_lines(file, name), start, None if count is None else start + count):
-            data += line
-            if len(data) > MAX_BYTES:
-                raise _too_large(name)
-    return bytes(data)
-
-
-def _lines(file: Any, name: str) -> Iterator[bytes]:
-    while line := file.readline(MAX_BYTES + 1):
-        if len(line) > MAX_BYTES:
-            raise _too_large(name)
-        yield line
-
-
-def _too_large(name: str) -> PermanentError:
-    return PermanentError(f'"{name}" is over {MAX_BYTES >> 20} MiB. Read a part, with start_line and max_lines.')
-
-
-def _store(path: Path, data: bytes) -> None:
-    """A call that is killed halfway leaves the file as it was."""
-    path = Path(os.path.realpath(path))
-    if path.exists() and not path.stat().st_mode & 0o222:
-        raise PermissionError(0, "it is read-only")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _file(path: Path, input: Json) -> File:
+    return File(path, input["path"], input.get("encoding", "utf-8"))
 
 
 def _read(path: Path, input: Json) -> Json:
-    data = _load(path, input["path"], int(input.get("start_line", 1)) - 1, int(input.get("max_lines", 0)) or None)
-    content = base64.b64encode(data).decode() if input.get("encoding") == "base64" else data.decode("utf-8-sig")
+    content = _file(path, input).read(input.get("start_line", 1), input.get("max_lines"))
     return {"path": input["path"], "content": content, "size": path.stat().st_size}
 
 
 def _write(path: Path, input: Json) -> Json:
-    _check_is_file(path, input["path"])
-    data = _from_base64(input["content"]) if input.get("encoding") == "base64" else input["content"].encode()
-    _store(path, data)
-    return {"path": input["path"], "size": len(data)}
-
-
-def _from_base64(text: str) -> bytes:
-    try:
-        return base64.b64decode("".join(text.split()), validate=True)
-    except ValueError:
-        raise PermanentError("content is not base64") from None
+    return {"path": input["path"], "size": _file(path, input).write(input["content"])}
 
 
 def _edit(path: Path, input: Json, *, may_be_done: bool) -> Json:
-    name, old, new = input["path"], input["old_text"], input["new_text"]
-    text = _load(path, name).decode()
-    if "\r\n" in text and "\n" not in text.replace("\r\n", ""):
-        old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+    file, name, old, new = _file(path, input), input["path"], input["old_text"], input["new_text"]
+    if path.stat().st_size > MAX_BYTES:
+        raise PermanentError(f'"{name}" is over {MAX_BYTES >> 20} MiB, too large to edit. Use run-python for it.')
+    text = file.read()
+    # Models write \n whatever the file has. One that spells out \r means just what it says.
+    if len(ends := set(re.findall(r"\r\n?|\n", text))) == 1 and "\r" not in old:
+        [end] = ends
+        old, new = old.replace("\n", end), new if end == "\n" else re.sub(r"\r?\n", end, new)
     # An attempt whose result was lost may have made this edit, and a second one could apply it twice.
     if may_be_done and new in text and old not in (text.replace(new, "\0") if old in new else text):
         return {"path": name, "replacements": text.count(new) if new and input.get("replace_all") else 1}
@@ -151,16 +99,24 @@ def _edit(path: Path, input: Json, *, may_be_done: bool) -> Json:
         raise PermanentError(f'old_text is not in "{name}". It must match exactly, with its spaces.')
     if count > 1 and not input.get("replace_all"):
         raise PermanentError(f'old_text is in "{name}" {count} times. Give more of its context, or replace_all: true.')
-    _store(path, text.replace(old, new).encode())
+    file.write(text.replace(old, new))
     return {"path": name, "replacements": count}
 
 
 def _list(root: Path, folder: Path, input: Json) -> Json:
     limit = int(input.get("limit", 1000))
-    pattern = input.get("pattern", "*").removeprefix("**/")
+    pattern = re.sub(r"(?<=/\*\*)$", "/*", input.get("pattern", "*").removeprefix("**/"))
     paths = _walk(root, folder, input.get("recursive", True))
-    found = list(islice((path for path in paths if path.relative_to(folder).match(pattern)), limit + 1))
+    found = list(islice((path for path in paths if _matches(path.relative_to(folder), pattern)), limit + 1))
     return {"files": [_entry(root, path) for path in found[:limit]], "truncated": len(found) > limit}
+
+
+def _matches(path: Path, pattern: str) -> bool:
+    """`Path.match` takes `**` for exactly one folder."""
+    head, stars, tail = pattern.rpartition("/**/")
+    if not stars:
+        return path.match(pattern)
+    return path.match(tail) and any(_matches(above, head) for above in path.parents[tail.count("/") :])
 
 
 def _walk(root: Path, folder: Path, recursive: bool) -> Iterator[Path]:

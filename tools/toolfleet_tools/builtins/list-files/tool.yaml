@@ -9,7 +9,7 @@ schema:
     type: object
     properties:
       path: {type: string, description: "A folder, relative to the workspace. All of it if left out."}
-      pattern: {type: string, pattern: "[^./]", description: "Only paths that end like this, such as *.csv."}
+      pattern: {type: string, pattern: "[^./]", description: "Only paths that end like this, such as *.csv or src/**/*.py."}
       recursive: {type: boolean, default: true}
       limit: {type: integer, minimum: 1, maximum: 50000, default: 1000}
     additionalProperties: false

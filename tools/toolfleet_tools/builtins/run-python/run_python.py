@@ -9,12 +9,16 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from toolfleet import PermanentError
+
 MAX_BYTES = 2**20
 MAX_FILES = 1000
 
 
 def run(input: dict[str, str], config: Any, ctx: Any) -> dict[str, Any]:
-    workspace = next(resource.path for resource in ctx.resources.values() if resource.kind == "directory")
+    workspace = next((resource.path for resource in ctx.resources.values() if resource.kind == "directory"), None)
+    if workspace is None:
+        raise PermanentError("a code tool needs a resource that is bound as a directory")
     before = _snapshot(workspace)
     with tempfile.TemporaryDirectory() as scratch:
         script = Path(scratch, "script.py")

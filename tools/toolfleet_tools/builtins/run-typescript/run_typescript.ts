@@ -4,10 +4,13 @@ const MAX_CHARACTERS = 2 ** 20;
 const MAX_FILES = 1000;
 const LINGER_MS = 1000;
 
+declare const PermanentError: ErrorConstructor;
+
 type Context = { resources: Record<string, { kind: string; config: { path: string } }> };
 
 export async function run(input: { code: string }, _config: unknown, ctx: Context) {
-  const workspace = Object.values(ctx.resources).find((resource) => resource.kind === "directory")!.config.path;
+  const workspace = Object.values(ctx.resources).find((resource) => resource.kind === "directory")?.config.path;
+  if (!workspace) throw new PermanentError("a code tool needs a resource that is bound as a directory");
   const before = new Map(stamps(workspace));
   const { status, stdout, stderr } = await execute(input.code, workspace);
   const changed = [...stamps(workspace)].filter(([name, stamp]) => before.get(name) !== stamp);

@@ -9,7 +9,10 @@ schema:
     properties:
       path: {type: string, minLength: 1, description: Relative to the workspace.}
       content: {type: string}
-      encoding: {type: string, enum: [utf-8, base64], description: base64 is for content that is not text.}
+      encoding:
+        type: string
+        enum: [utf-8, windows-1252, latin-1, utf-16-le, utf-16-be, base64]
+        description: utf-8 if left out. base64 is for content that is not text.
     required: [path, content]
     additionalProperties: false
   output:
