@@ -14,6 +14,11 @@ PAGE = """<html><head><meta charset="windows-1252"><title>Caf\xe9</title><style>
    <b>cake</b>s, <a href="/more">see <i>more</i></a>.<ul><li>One<li><a href="#top">Two</a></ul>
 <table><tr><th>A<th>B<th>C<tr><td>1<td><td>3</table><pre>a
   b</pre>"""
+BODIES = {
+    "latin": ("application/json; charset=iso-8859-1", '{"a": "“é”"}', "cp1252"),
+    "quoting": ("application/json", '{"a": "<meta charset=koi8-r>é"}', "utf-8"),
+    "feed": ("application/rss+xml", '<?xml version="1.0" encoding="windows-1252"?><a>é</a>', "cp1252"),
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -26,6 +31,11 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(302, b"", {"Location": unquote(rest[0])})
         elif route == "status":
             self.answer(int(rest[0]), b"the reason", {})
+        elif route in BODIES:
+            kind, text, encoding = BODIES[route]
+            self.answer(200, text.encode(encoding), {"Content-Type": kind})
+        elif route == "twice":
+            self.answer(200, b"", {"Link": "<a>", "link": "<b>"})
         elif route == "short":
             self.answer(200, b"half", {"Content-Length": "8"})
         elif route == "large":
@@ -37,14 +47,15 @@ class Handler(BaseHTTPRequestHandler):
             echo = {"path": self.path, "body": body, **{name.lower(): value for name, value in self.headers.items()}}
             self.answer(200, json.dumps(echo).encode(), {"Content-Type": "application/json"})
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
     def answer(self, status, body, headers):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def log_message(self, *arguments):
         pass
@@ -145,3 +156,19 @@ def test_a_failure_says_whether_to_try_again(caller, fetch, site, url, ending, m
 def test_an_error_status_or_a_binary_body_can_be_asked_for(caller, fetch, site):
     assert caller.output(fetch, {"url": f"{site.url}/status/404", "allow_error_status": True})["status"] == 404
     assert caller.output(fetch, {"url": f"{site.url}/image", "format": "base64"})["text"] == "iVBORwA="
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_a_body_is_read_in_the_encoding_that_it_declares(caller, fetch, site, name):
+    kind, text, _ = BODIES[name]
+    output = caller.output(fetch, {"url": f"{site.url}/{name}"})
+    assert (output["text"], output["json"]) == (text, json.loads(text) if "json" in kind else None)
+
+
+def test_a_header_that_comes_twice_keeps_both_values(caller, fetch, site):
+    assert caller.output(fetch, {"url": f"{site.url}/twice"})["headers"]["link"] == "<a>, <b>"
+
+
+def test_head_stays_head_after_a_redirect(caller, fetch, site):
+    output = caller.output(fetch, {"url": f"{site.url}/redirect//large", "method": "HEAD"})
+    assert (output["text"], output["headers"]["content-length"]) == ("", str(5 * 2**20 + 1))

@@ -1,6 +1,7 @@
 """One HTTP request. Which hosts it reaches is for the sandbox to enforce, not for this code."""
 
 import base64
+import codecs
 import json
 import re
 import socket
@@ -18,6 +19,7 @@ from toolfleet import PermanentError, RetryableError
 MAX_BYTES = 5 * 2**20
 SILENCE_SECONDS = 60
 READING_METHODS = ("GET", "HEAD")
+DECLARATIONS = {"html": rb"""<meta[^>]+charset=["']?([\w-]+)""", "xml": rb"""<\?xml[^>]+encoding=["']([\w-]+)"""}
 Json = dict[str, Any]
 
 
@@ -41,8 +43,7 @@ def run(input: Json, config: Json, ctx: Any) -> Json:
     return {
         "url": response.url,
         "status": response.status,
-        # A cookie is a credential, and results are stored and shown.
-        "headers": {name.lower(): value for name, value in response.headers.items() if name.lower() != "set-cookie"},
+        "headers": _headers(response),
         "text": text[:limit],
         "json": None if is_cut else _json(response, body),
         "truncated": is_cut,
@@ -85,6 +86,8 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
         if req.get_method() not in READING_METHODS:
             return None
         following = super().redirect_request(req, fp, code, msg, headers, newurl)
+        if following:
+            following.method = req.get_method()  # urllib would turn HEAD into GET.
         # Headers may hold a token that is meant for the first server alone.
         if following and urlsplit(newurl)[:2] != urlsplit(req.full_url)[:2]:
             following.headers = {name: req.headers[name] for name in ("User-agent", "Accept")}
@@ -147,6 +150,12 @@ def _shortfall(response: Any, body: bytes, missing: int | None, format: str) -> 
     return None
 
 
+def _headers(response: Any) -> dict[str, str]:
+    # A cookie is a credential, and results are stored and shown.
+    names = (name.lower() for name in response.headers if name.lower() != "set-cookie")
+    return {name: ", ".join(response.headers.get_all(name)) for name in names}
+
+
 def _text(response: Any, body: bytes, format: str) -> str:
     if format == "base64":
         return base64.b64encode(body).decode()
@@ -155,16 +164,23 @@ def _text(response: Any, body: bytes, format: str) -> str:
 
 
 def _decode(response: Any, body: bytes) -> str:
-    declared = re.search(rb"""<meta[^>]+charset=["']?([\w-]+)""", body[:2048], re.IGNORECASE)
-    charset = response.headers.get_content_charset() or (declared[1].decode() if declared else "utf-8")
+    patterns = (pattern for kind, pattern in DECLARATIONS.items() if kind in response.headers.get_content_subtype())
+    declared = next(filter(None, (re.search(pattern, body[:2048], re.IGNORECASE) for pattern in patterns)), None)
     try:
-        return body.decode(charset, errors="replace").removeprefix("\ufeff")
+        charset = codecs.lookup(
+            response.headers.get_content_charset() or (declared[1].decode() if declared else "utf-8")
+        )
+        # On the web, Latin-1 means Windows' superset of it, with curly quotes and the euro.
+        text = body.decode("cp1252" if charset.name == "iso8859-1" else charset.name, errors="replace")
+        return text.removeprefix("\ufeff")
     except LookupError:
         return body.decode(errors="replace")
 
 
 def _json(response: Any, body: bytes) -> Any:
+    if not response.headers.get_content_type().endswith("json"):
+        return None
     try:
-        return json.loads(body) if response.headers.get_content_type().endswith("json") else None
+        return json.loads(_decode(response, body))
     except ValueError:
         return None
