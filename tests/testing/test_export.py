@@ -178,6 +178,26 @@ def test_a_reused_result_and_a_triggered_run_replay(fleet, write, start, export)
     assert (expect.output, expect.calls) == (first, {"pay": 1, "same": 1})
 
 
+def test_a_triggered_run_whose_task_has_the_same_id_is_kept_apart(fleet, write, start, export, verdicts_of):
+    def respond(request):
+        calls = [] if request.results or "Rest" in request.prompts[0] else [ToolCall("same", {"n": 1})]
+        return Answer("Done.", calls=calls)
+
+    with ModelServer(respond) as server:
+        path = write(
+            f"{TOOLS}agents: [{{id: busy, model: {server.model()}}}]\n"
+            "tasks: [{id: talk, agent: busy, prompt: Work.}, {id: tell, type: signal, signal: {id: worked}}]",
+            idler=f"triggers: [{{type: signal, name: worked}}]\nagents: [{{id: idle, model: {server.model()}}}]\n"
+            "tasks: [{id: talk, agent: idle, prompt: Rest.}]",
+        )
+        fleet.ended(run := start(path))
+        fleet.ended(fleet.operations.runs("idler").runs[0].id)
+    recording = export(run, path)
+    assert (recording.test.expect.calls, recording.notes) == ({"same": 1}, ())
+    [verdict] = verdicts_of(path)
+    assert [each.path for each in verdict.played.result.transcripts] == ["talk", "tell/idler/talk"]
+
+
 def test_a_race_replays_with_its_winner(write, start, export):
     path = write(
         TOOLS

@@ -22,11 +22,8 @@ class Step:
     workflow: Workflow
     parent: "Step | None"
     """For the first steps of a child run, the step that started it."""
-
-    @property
-    def path(self) -> str:
-        """From the outermost run, on through child runs."""
-        return f"{self.parent.path}/{self.ref.segment}" if self.parent else self.ref.path
+    path: str
+    """From the outermost run, on through child runs. In a triggered run it begins with `SIGNAL_STEP/WORKFLOW`."""
 
     def ancestors(self) -> Iterator["Step"]:
         if self.parent is not None:
@@ -34,7 +31,7 @@ class Step:
             yield from self.parent.ancestors()
 
 
-def read_steps(store: Store, run: str, starter: Step | None = None) -> Iterator[Step]:
+def _read_steps(store: Store, run: str, prefix: str, starter: Step | None = None) -> Iterator[Step]:
     """Each step before its children. Unlike the order in time, this one is the same whenever the run is repeated."""
     workflow = store.view().outline(run).workflow
     children: defaultdict[Ref, list[StepView]] = defaultdict(list)
@@ -44,9 +41,9 @@ def read_steps(store: Store, run: str, starter: Step | None = None) -> Iterator[
 
     def below(ref: Ref, parent: Step | None) -> Iterator[Step]:
         for view in children[ref]:
-            yield (step := Step(Ref(run, view.path), view, workflow, parent))
+            yield (step := Step(Ref(run, view.path), view, workflow, parent, prefix + view.path))
             if view.child_run is not None:
-                yield from read_steps(store, view.child_run, step)
+                yield from _read_steps(store, view.child_run, f"{step.path}/", step)
             yield from below(step.ref, step)
 
     return below(Ref(run), starter)
@@ -54,18 +51,18 @@ def read_steps(store: Store, run: str, starter: Step | None = None) -> Iterator[
 
 def read_family(store: Store, run: str) -> tuple[list[str], list[Step]]:
     """The run, then those that its signals triggered in its project, and theirs; and the steps of them all."""
-    runs, steps = [run], []
-    for each in runs:
-        for step in read_steps(store, each):
+    tops, steps = [(run, "")], []
+    for top, prefix in tops:
+        for step in _read_steps(store, top, prefix):
             steps.append(step)
             if step.view.kind == "signal":
-                runs += _triggered_by(Node(store.view(), step.ref))
-    return runs, steps
+                tops += [(each, f"{step.path}/{name}/") for name, each in _triggered_by(Node(store.view(), step.ref))]
+    return [top for top, _ in tops], steps
 
 
-def _triggered_by(sender: Node) -> list[str]:
+def _triggered_by(sender: Node) -> Iterator[tuple[str, str]]:
+    """Each workflow's id, with that of its run."""
     draft, bundle = sender.draft, sender.draft.snapshot.bundle(sender.spec.bundle).bundle
-    ids = (
-        triggered_id(sender, bundle.project, workflow.id) for workflow in bundle.workflows.values() if workflow.triggers
-    )
-    return [run for run in ids if draft.find_spec(run)]
+    for workflow in bundle.workflows.values():
+        if workflow.triggers and draft.find_spec(run := triggered_id(sender, bundle.project, workflow.id)):
+            yield workflow.id, run
