@@ -1,6 +1,7 @@
 """Real Chromium, on a real `toolfleet serve`."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,10 @@ from tests.support.fleet import Fleet
 
 PATIENCE_MS = 60_000
 NETWORK_CHANGED = "net::ERR_NETWORK_CHANGED"
+COMMANDS = re.compile(
+    r"/api/v1/(workflows/[^/]+/runs"
+    r"|runs/[^/]+/(approve|reject|answer|resolve|top-up|signal|pause|resume|cancel|retry|fork))$"
+)
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -39,6 +44,8 @@ def tab(browser, api):
     """A module's tests share it, since loading the dashboard takes longer than most of them do."""
     tab = browser.new_page(reduced_motion="reduce")
     tab.set_default_timeout(PATIENCE_MS)
+    # The page repeats a read that Chromium drops when a container starts, but not a command. So Playwright sends those.
+    tab.route(COMMANDS, lambda route: route.fulfill(response=route.fetch()))
     yield tab
     tab.close()
 
