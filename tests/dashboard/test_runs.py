@@ -99,6 +99,25 @@ def test_bad_input_is_explained_and_what_was_typed_stays(page, visit, fleet, com
     complaints.remove(next(each for each in complaints if "status of 4" in each))
 
 
+def test_an_optional_string_is_typed_plainly_and_cannot_reorder_an_approvals_prompt(page, visit, act, fleet):
+    fleet.deploy(
+        """
+        schema:
+          input:
+            properties:
+              sum: {type: [string, "null"]}
+              payee: {anyOf: [{type: string}, {type: "null"}], default: null}
+        tasks: [{id: ok, type: approval, prompt: "Pay {{ input.sum }} to {{ input.payee }}?"}]
+        """,
+        "optional",
+    )
+    visit("workflows")
+    act("Start", {"sum": "\u202e001"}, page.get_by_role("row", name="optional"))
+    expect(page.get_by_role("article")).to_contain_text("Pay \\u202e001 to null?")
+    run = page.get_by_role("heading", level=1).inner_text()
+    assert fleet.operations.show(run).input == {"sum": "\u202e001", "payee": None}
+
+
 def test_markup_in_values_logs_errors_and_prompts_stays_text(page, visit, fleet):
     fleet.deploy(
         f"""
@@ -141,7 +160,8 @@ def test_markup_in_values_logs_errors_and_prompts_stays_text(page, visit, fleet)
 def test_retry_says_what_will_run_again_and_just_that_does(page, visit, fleet):
     fleet.deploy(STAGES, "stages")
     run = fleet.start({}, "stages")
-    visit(f"runs/{run}")
+    visit(f"runs/{run}?step=broken")
+    expect(region(page, "Step").locator(".notice")).to_have_text([re.compile("It broke")])
     page.get_by_role("button", name="Retry").click()
     expect(forecast(page, "Kept")).to_have_text(["plain", "handled"])
     expect(forecast(page, "Runs again")).to_have_text(["undone", "broken"])

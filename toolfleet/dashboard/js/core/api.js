@@ -4,7 +4,7 @@ import { parse } from "./json.js";
 import { queryString } from "./router.js";
 import { logOut, session } from "./session.js";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** `status` is 0 if no answer came. */
   constructor(status, message) {
     super(message);

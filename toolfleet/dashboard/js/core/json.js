@@ -32,9 +32,11 @@ export const isObject = (value) =>
 const INVISIBLE = /(?![\u200c\u200d])[\p{Cf}\u2028\u2029]/gu;
 const escaped = (text) => text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
+export const withEscapes = (text) => text.replace(INVISIBLE, escaped);
+
 /** A long string is cut by itself, so that it cannot push the fields after it out of sight. */
 function* quoted(kind, text, most) {
-  yield [kind, JSON.stringify(text.slice(0, most)).replace(INVISIBLE, escaped)];
+  yield [kind, withEscapes(JSON.stringify(text.slice(0, most)))];
   if (text.length > most) yield ["cut", ` … ${count(text.length - most)} more characters`];
 }
 

@@ -59,7 +59,12 @@ function body({ step, input, output, result, attempts, transcript: entries }, sp
     input !== null && labelled("Input", json(input)),
     isDone && labelled("Output", json(output)),
     isDone && h(Result, { output, result }),
-    step.attempts > 0 && labelled("Attempts", attempts.map(attempt), step.attempts > attempts.length && running(step)),
+    step.attempts > 0 &&
+    labelled(
+      "Attempts",
+      attempts.map((each) => attempt(each, step.error)),
+      step.attempts > attempts.length && running(step),
+    ),
   ];
 }
 
@@ -83,13 +88,14 @@ function reuse({ run, path, input_differed }) {
 const attemptHead = (number, verdict, status, ...rest) =>
   h("header", null, h("strong", null, `#${number}`), h("span.pill", { "data-status": status }, verdict), rest);
 
-function attempt({ number, verdict, worker, queued_at, started_at, ended_at, error, adopted, log: printed }) {
+/** `shown` is the step's own error, which is usually that of its last attempt. */
+function attempt({ number, verdict, worker, queued_at, started_at, ended_at, error, adopted, log: printed }, shown) {
   const times = `queued ${duration(started_at - queued_at)} · ran ${duration(ended_at - started_at)} · ${worker}`;
   return h(
     "div.attempt",
     null,
     attemptHead(number, verdict, error ? "failed" : verdict, adopted && tag("adopted"), muted(times)),
-    error && failure(error),
+    error && (error.message !== shown?.message || error.traceback !== shown.traceback) && failure(error),
     printed && log(printed),
   );
 }

@@ -2,6 +2,7 @@
 
 import { runPath } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { withEscapes } from "../core/json.js";
 import { Live } from "../core/live.js";
 import { runLink } from "../core/router.js";
 import { may } from "../core/session.js";
@@ -45,7 +46,8 @@ function Ask({ reason }, signal) {
 
 function subject({ kind, message }, { step, input }) {
   const call = step.kind === "tool" && labelled(["Call of ", h("code", null, step.target)], json(input));
-  const asked = prose(message.slice(message.indexOf(": ") + 2));
+  const text = withEscapes(message);
+  const asked = prose(text.slice(text.indexOf(": ") + 2));
   if (kind === "approval") return call || asked;
-  return kind === "question" ? asked : [prose(message), call];
+  return kind === "question" ? asked : [prose(text), call];
 }

@@ -47,12 +47,13 @@ export function schemaForm(label, schema) {
 /** One field. Its text is the string itself for a string, and JSON for anything else. Blank means left out. */
 function property(name, schema, parent) {
   const choices = (schema.enum ?? (schema.type === "boolean" ? [true, false] : null))?.map((c) => JSON.stringify(c));
-  const isString = schema.type === "string" && !choices;
+  const type = typeOf(schema);
+  const isString = type === "string" && !choices;
   const required = Array.isArray(parent.required) && parent.required.includes(name) && schema.default === undefined;
   const textOf = (value) => (value === undefined ? "" : isString ? String(value) : JSON.stringify(value));
   const self = {
     name,
-    text: textOf(schema.default),
+    text: textOf(schema.default ?? undefined),
     set: (value) => (self.text = textOf(value)),
     read: () => (isString ? self.text : parseTyped(self.text, `"${name}"`)),
     canHold: (
@@ -65,17 +66,23 @@ function property(name, schema, parent) {
     const props = { required, value: self.text, oninput: (event) => (self.text = event.target.value) };
     if (choices) return h("select", props, ["", ...choices].map(option));
     // A number input would round long integers, and a text input would drop pasted line breaks.
-    if (schema.type === "integer" || schema.type === "number") return h("input", props);
+    if (type === "integer" || type === "number") return h("input", props);
     return h(isString ? "textarea" : "textarea.code", { ...props, rows: 1, spellcheck: String(isString) });
   }
 
   return self;
 }
 
+/** An optional string is a string or null, and nobody would think to put it in quotes. */
+function typeOf(schema) {
+  const types = [schema.type ?? schema.anyOf?.map((each) => each.type)].flat().filter((type) => type !== "null");
+  return types.length === 1 ? types[0] : undefined;
+}
+
 const option = (text) => h("option", { value: text }, text.startsWith('"') ? JSON.parse(text) : text);
 
 function hint(schema, required, choices) {
-  const isPlain = ["string", "integer", "number"].includes(schema.type);
-  const type = !choices && (isPlain ? schema.type : `JSON ${[schema.type ?? "value"].flat().join(" or ")}`);
+  const isPlain = ["string", "integer", "number"].includes(typeOf(schema));
+  const type = !choices && (isPlain ? typeOf(schema) : `JSON ${[schema.type ?? "value"].flat().join(" or ")}`);
   return [required ? "Required" : "Optional", type, schema.description].filter(Boolean).join(" · ");
 }
