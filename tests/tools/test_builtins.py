@@ -103,6 +103,11 @@ def test_a_new_utf_16_file_is_marked_and_a_character_that_an_encoding_lacks_is_r
     assert (workspace / "a").read_bytes() == b"\xff\xfe\xe9\0"
 
 
+def test_a_stray_nul_does_not_make_a_log_unreadable(call, workspace):
+    (workspace / "a").write_bytes(b"a\n\0b")
+    assert call("read-file", path="a")["content"] == "a\n\0b"
+
+
 def test_line_ends_that_an_edit_spells_out_are_changed(call, workspace):
     (workspace / "a").write_bytes(b"a\r\nb\r\n")
     call("edit-file", path="a", old_text="\r\n", new_text="\n", replace_all=True)

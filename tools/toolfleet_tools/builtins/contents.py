@@ -13,8 +13,9 @@ from toolfleet import PermanentError
 
 MAX_BYTES = 8 * 2**20
 _MARK = "\ufeff"
-_MISREAD = re.compile("^\ufffe|[\0\udc80-\udcff]")
-"""UTF-16 in the other byte order; UTF-16 that is taken for another encoding; a byte that did not decode."""
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_MISREAD_UTF_16 = re.compile("^\ufffe|\0")
+"""It shows in the first line. Further down, a NUL is more likely a stray byte in a log."""
 _ENCODINGS = "Give its encoding: utf-8, windows-1252, latin-1, utf-16-le or utf-16-be. Read other files as base64."
 
 
@@ -36,7 +37,8 @@ class File:
             if max_lines is not None and number >= start_line + max_lines:
                 break
             if number >= start_line:
-                if self.encoding != "base64" and _MISREAD.search(piece):
+                is_misread = _UNDECODED.search(piece) or (number == 1 and _MISREAD_UTF_16.search(piece))
+                if is_misread and self.encoding != "base64":
                     raise PermanentError(f'line {number} of "{self.name}" is not {self.encoding} text. {_ENCODINGS}')
                 data += piece.encode(self._codec)
                 if len(data) > MAX_BYTES:
