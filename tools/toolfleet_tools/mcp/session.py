@@ -114,8 +114,6 @@ class Session:
         self, problem: str, connection: Connection, *, retryable: bool = True, timed_out: bool = False
     ) -> McpFailure:
         message = self._context.redact(f'MCP server "{self._server_id}" {problem}.')[:_SHOWN_CHARACTERS]
-        if words := self._context.redact(connection.last_words.tail.decode(errors="replace")).strip()[
-            -_SHOWN_CHARACTERS:
-        ]:
-            message += f" It wrote:\n{words}"
+        if words := self._context.redact(connection.last_words.tail.decode(errors="replace")).strip():
+            message += f" It wrote:\n{words[-_SHOWN_CHARACTERS:]}"
         return McpFailure(message, may_have_sent=self._may_have_sent, retryable=retryable, timed_out=timed_out)
