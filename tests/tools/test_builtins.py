@@ -46,6 +46,7 @@ def test_files_are_written_read_listed_and_deleted(call, workspace):
     assert [file["path"] for file in call("list-files")["files"]] == ["a", "a/b.txt", "c.bin"]
     assert call("list-files", pattern="*.txt")["files"] == [{"path": "a/b.txt", "type": "file", "size": 15}]
     assert call("list-files", limit=2)["truncated"]
+    assert [file["path"] for file in call("list-files", recursive=False)["files"]] == ["a", "c.bin"]
     assert "recursive: true" in call("delete-file", path="a", refused=True)
     assert "itself" in call("delete-file", path="./", recursive=True, refused=True)
     assert [call("delete-file", path="a", recursive=True)["deleted"] for _ in range(2)] == [True, False]
