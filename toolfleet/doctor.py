@@ -11,7 +11,7 @@ from msgspec import Struct
 from toolfleet.building import Progress, build, open_own_sandbox
 from toolfleet.local.redis_server import server_program
 from toolfleet.session import Session
-from toolfleet.settings import Settings
+from toolfleet.settings import VARIABLES, Settings
 from toolfleet.terminal.text import counted
 from toolfleet_language.definitions.tools import Code
 from toolfleet_language.environment import read_dotenv
@@ -31,12 +31,14 @@ _TRIAL_SECONDS = 60.0
 
 
 class Finding(Struct, frozen=True):
-    check: Literal["redis", "sandbox", "workers", "scheduler", "project", "secrets"]
+    check: Literal["settings", "redis", "sandbox", "workers", "scheduler", "project", "secrets"]
     level: Literal["ok", "warning", "fault"]
     message: str
 
 
 def examine(session: Session, path: Path | None, profile: str | None, on_progress: Progress) -> Iterator[Finding]:
+    for message in VARIABLES.unknown():
+        yield Finding("settings", "warning", f"{message} It has no effect on Toolfleet.")
     if session.is_local:
         yield _private_redis(session.settings)
     else:

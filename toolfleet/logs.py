@@ -27,7 +27,7 @@ def set_up_logging(settings: Settings, *, quiet: bool = False) -> None:
     """`quiet` is for a worker that shares its terminal with a command."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(settings.log_format == "json"))
-    quiet = quiet and settings.log_level != "DEBUG"
-    # Libraries stay at WARNING whatever the setting: below it, HTTP clients log URLs, which may hold secrets.
-    logging.basicConfig(handlers=[handler], level=logging.ERROR if quiet else logging.WARNING, force=True)
-    logging.getLogger("toolfleet").setLevel(logging.ERROR if quiet else settings.log_level)
+    level = "ERROR" if quiet and settings.log_level != "DEBUG" else settings.log_level
+    # Libraries never go below WARNING, where HTTP clients log URLs, which may hold secrets.
+    logging.basicConfig(handlers=[handler], level="ERROR" if level == "ERROR" else "WARNING", force=True)
+    logging.getLogger("toolfleet").setLevel(level)

@@ -10,7 +10,7 @@ from threading import Event
 
 from toolfleet.local import projects
 from toolfleet.logs import set_up_logging
-from toolfleet.settings import Settings, split_list
+from toolfleet.settings import VARIABLES, Settings, split_list
 from toolfleet_language.environment import read_dotenv
 from toolfleet_language.errors import InvalidError, UnavailableError
 from toolfleet_scheduler.planner.draft import Rules
@@ -78,6 +78,8 @@ def _fleet_secrets(settings: Settings) -> Callable[[str], Mapping[str, str]]:
     if path := settings.secrets_file:
         found = read_dotenv(path)
         log.info("Secrets in %s: %s.", path, len(found) if path.is_file() else "none, as there is no such file")
+        for warning in VARIABLES.misplaced(path, found):
+            log.warning(warning)
         secrets = found | secrets
     return lambda project: secrets
 

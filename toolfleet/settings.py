@@ -1,6 +1,6 @@
 """Settings, from `TOOLFLEET_*` variables."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +8,7 @@ from platformdirs import user_cache_path
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from toolfleet.variables import PREFIX, Variables
 from toolfleet_language.definitions.common import DEFAULT_QUEUE
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
@@ -28,10 +29,11 @@ def _read_by(parse: Callable[[object], float]) -> BeforeValidator:
 Duration = Annotated[float, _read_by(parse_duration)]
 Size = Annotated[int, _read_by(parse_size), Field(gt=0)]
 Count = Annotated[int, Field(gt=0)]
+_IN_ANY_CASE = BeforeValidator(lambda value: str(value).upper())
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TOOLFLEET_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     redis_url: str | None = Field(None, repr=False)
     """Unset means local mode."""
@@ -52,7 +54,7 @@ class Settings(BaseSettings):
     host_mcp_commands: str = ""
     package_base: str = "https://github.com"
     log_format: Literal["text", "json"] = "text"
-    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], _IN_ANY_CASE] = "INFO"
 
     max_definition_bytes: Size = Limits.definition_bytes
     max_nesting: Count = Limits.nesting
@@ -61,6 +63,13 @@ class Settings(BaseSettings):
     max_collection_items: Count = Limits.collection_items
     max_run_depth: Count = Limits.run_depth
     retention: Duration = Limits.retention_seconds
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_variables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if problems := VARIABLES.misspelt():
+            raise InvalidError("\n".join(problems))
+        return given
 
     @model_validator(mode="before")
     @classmethod
@@ -88,26 +97,35 @@ class Settings(BaseSettings):
         """For a process that makes no sense in local mode, named as a sentence begins."""
         if self.redis_url is None:
             raise InvalidError(
-                f"{process} serves a fleet: set TOOLFLEET_REDIS_URL. In local mode, use `toolfleet dev`."
+                f"{process} serves a fleet: set TOOLFLEET_REDIS_URL in the environment. "
+                "In local mode, use `toolfleet dev`."
             )
         return self.redis_url
 
     def as_environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""
         values = self.model_dump(exclude_none=True) | {"state_dir": self.state_dir.absolute()}
-        return {f"TOOLFLEET_{name.upper()}": str(value) for name, value in values.items()}
+        return {PREFIX + name.upper(): str(value) for name, value in values.items()}
+
+
+VARIABLES = Variables(Settings.model_fields)
 
 
 def read_settings(**flags: Any) -> Settings:
     """Flags that are not None win over the environment."""
+    flags = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return Settings(**flags)
     except ValidationError as error:
-        problems = (
-            f"TOOLFLEET_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
-            for each in error.errors()
-        )
-        raise InvalidError("\n".join(problems)) from None
+        raise InvalidError("\n".join(_problem(each, flags) for each in error.errors())) from None
+
+
+def _problem(error: Mapping[str, Any], flags: Mapping[str, object]) -> str:
+    field = error["loc"][0]
+    name = f"--{field}" if field in flags else PREFIX + field.upper()
+    if error["type"] == "value_error":  # Our own, which quotes the value.
+        return f"{name}: {error['ctx']['error']}"
+    return f'{name} is "{error["input"]}", and {error["msg"].removeprefix("Input ")}.'
 
 
 def split_list(text: str) -> tuple[str, ...]:
