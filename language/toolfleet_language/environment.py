@@ -3,7 +3,7 @@
 import contextlib
 import io
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -55,11 +55,12 @@ class Environment(_Unlisted):
     def render(self, template: Template, scope: Scope) -> Json:
         return self._render(template, self, scope)
 
-    def variables(self) -> dict[str, str]:
+    def variables(self, withheld: Collection[str] = ()) -> dict[str, str]:
         """A container's variables. Those of the last layer that read secrets are only aliases, and are left out."""
         if not self._layers:
             return {}
-        variables = {name: self[name] for declared, _ in self._layers[:-1] for name in declared}
+        names = (name for declared, _ in self._layers[:-1] for name in declared)
+        variables = {name: self[name] for name in names if name not in withheld}
         public = Environment(self._layers)
         for name in self._layers[-1][0]:
             if name not in variables:

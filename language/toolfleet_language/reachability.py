@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from toolfleet_language.definitions.agents import McpServer
+from toolfleet_language.definitions.agents import Agent, McpServer
 from toolfleet_language.definitions.bundle import SignalTrigger, Workflow
-from toolfleet_language.definitions.tasks import SignalTask, Task, WorkflowTask
+from toolfleet_language.definitions.tasks import AgentTask, SignalTask, Task, ToolTask, WorkflowTask
 
 
 def walk(tasks: Iterable[Task]) -> Iterator[Task]:
@@ -42,3 +42,20 @@ def _triggered(workflows: Mapping[str, Workflow], sender: Workflow) -> list[str]
 
 def servers_of(workflow: Workflow) -> list[McpServer]:
     return [server for agent in workflow.agents.values() for server in agent.mcps]
+
+
+def agents_under(top: Agent, workflow: Workflow) -> list[Agent]:
+    """An agent, then those that it can call within its run."""
+    agents = [top]
+    for agent in agents:
+        called = (workflow.agents.get(tool.id) for tool in agent.tools if tool.kind == "agent")
+        agents += [other for other in called if other and other not in agents]
+    return agents
+
+
+def tools_called(task: Task, workflow: Workflow) -> set[str]:
+    """The tools that get this task's `config` and `env`."""
+    if isinstance(task, AgentTask):
+        agents = agents_under(workflow.agents[task.agent], workflow)
+        return {tool.id for agent in agents for tool in agent.tools if tool.kind == "tool"}
+    return {task.tool} if isinstance(task, ToolTask) else set()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from toolfleet_language.definitions.agents import Agent, McpServer
 from toolfleet_language.definitions.bundle import Bundle, Workflow
 from toolfleet_language.definitions.testing import Mode, Scenario
-from toolfleet_language.definitions.tools import Mock, Tool
+from toolfleet_language.definitions.tools import PATH_KINDS, Mock, Tool
 from toolfleet_language.errors import DefinitionError, Problem, did_you_mean
 from toolfleet_language.reachability import reachable, servers_of
 from toolfleet_language.secret_use import tool_secrets
@@ -65,7 +65,7 @@ def needs_sandbox(bundle: Bundle, workflow_id: str, mode: Mode) -> bool:
             mocks = [mock_for(workflow, name, mode) for name in _mentioned(server, scenario_of(workflow, mode))]
             if any(mock and mock.code for mock in mocks):
                 return True
-            if (server.requirements or server.image) and _is_contacted(server, workflow, mode):
+            if server.is_sandboxed and is_contacted(server, workflow, mode):
                 return True
     return False
 
@@ -78,7 +78,8 @@ def _mentioned(server: McpServer, scenario: Scenario) -> list[str]:
     return [name for name in scenario.tools if name.startswith(f"{server.id}.")]
 
 
-def _is_contacted(server: McpServer, workflow: Workflow, mode: Mode) -> bool:
+def is_contacted(server: McpServer, workflow: Workflow, mode: Mode) -> bool:
+    """A mocked run reaches a server only if its scenario makes one of the server's tools `real`."""
     scenario = scenario_of(workflow, mode)
     return not mode.mock or any(scenario.tools[name] == "real" for name in _mentioned(server, scenario))
 
@@ -98,7 +99,7 @@ class _Check:
         for agent in self.workflow.agents.values():
             yield from self._agent(agent)
         for server in servers_of(self.workflow):
-            if _is_contacted(server, self.workflow, self.mode):
+            if is_contacted(server, self.workflow, self.mode):
                 yield from self._resources(f'MCP server "{server.id}"', server.resources, server.where)
 
     def binding_problems(self) -> Iterator[Problem]:
@@ -134,7 +135,7 @@ class _Check:
             elif binding.mock_only:
                 fix = "Mock the tool, or choose another profile."
                 yield Problem(binding.where, f'{needs} is `mock_only` in profile "{self.profile}". {fix}')
-            elif self.fleet and binding.kind in ("directory", "sqlite") and not binding.shared:
+            elif self.fleet and binding.kind in PATH_KINDS and not binding.shared:
                 fix = "Add `shared: true` if that is the same storage on every worker that serves the tool's queue."
                 yield Problem(binding.where, f"{needs} is a path, and a fleet has many hosts. {fix}")
 

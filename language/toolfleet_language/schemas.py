@@ -39,7 +39,8 @@ def checked(schema: Schema | None, value: Json, *, fill_defaults: bool = False, 
         return value
     if fill_defaults:
         value = with_defaults(schema, value)
-    messages = dict.fromkeys(explain(fault, secret=secret) for fault in islice(faults(schema, value), _FAULTS_SHOWN))
+    found = islice(faults(schema, value), _FAULTS_SHOWN)
+    messages = dict.fromkeys(explain(fault, secret=secret, secret_keys=secret) for fault in found)
     if messages:
         raise SchemaError("; ".join(messages))
     return value
@@ -109,15 +110,19 @@ def _validator(schema_json: str) -> "Validator":
     return validator
 
 
-def explain(fault: "ValidationError", *, secret: bool = False) -> str:
-    """The field, and the rule that it breaks."""
+def explain(fault: "ValidationError", *, secret: bool = False, secret_keys: bool = False) -> str:
+    """The field, and the rule that it breaks. With `secret_keys`, only keys that the schema has are named."""
     path, rule, value = list(fault.absolute_path), str(fault.validator), fault.instance
+    if secret_keys:
+        path = [key if isinstance(key, int) or key in fault.absolute_schema_path else "*" for key in path]
     wanted: Any = fault.validator_value
     if rule == "required" and isinstance(value, dict):
         return "; ".join(f"{_field([*path, name])} is required" for name in wanted if name not in value)
     if rule == "additionalProperties" and isinstance(value, dict) and isinstance(fault.schema, dict):
         known = fault.schema.get("properties", {})
         if "patternProperties" not in fault.schema:
+            if secret_keys:
+                return f"{_field(path)} has a field that is not one of {shown(list(known), 200)}"
             name = next(name for name in value if name not in known)
             return f"{_field([*path, name])} is not a known field.{did_you_mean(name, known)}".removesuffix(".")
     demand = _RULES.get(rule, f"must meet the rule {rule}: {{}}").format(shown(wanted, 200))

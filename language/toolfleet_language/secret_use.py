@@ -1,14 +1,25 @@
-"""Which of the worker's variables a bundle reads."""
+"""Which of the worker's variables a bundle reads, and which tools get them."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from toolfleet_language.definitions.agents import KEY_VARIABLES
 from toolfleet_language.definitions.bundle import Bundle, WebhookTrigger, Workflow
 from toolfleet_language.definitions.common import Template
-from toolfleet_language.definitions.tasks import AgentTask, ToolTask
+from toolfleet_language.definitions.tasks import Task
 from toolfleet_language.definitions.tools import Tool
-from toolfleet_language.reachability import servers_of, walk
+from toolfleet_language.reachability import servers_of, tools_called, walk
 from toolfleet_language.references import secrets_behind, variables_read
+
+
+class Withheld(NamedTuple):
+    """The keys of a task's `config` and `env` that a tool does not get."""
+
+    config: frozenset[str] = frozenset()
+    env: frozenset[str] = frozenset()
+
+
+NOTHING = Withheld()
 
 
 def secret_names(bundle: Bundle) -> set[str]:
@@ -33,25 +44,39 @@ def _secrets(template: Template, *layers: Mapping[str, Template]) -> set[str]:
 
 def tool_secrets(workflow: Workflow, *, forgiven: bool = True) -> dict[str, set[str]]:
     """The secrets that each tool is given, by its own keys or by a task's."""
+    secrets: dict[str, set[str]] = {}
 
-    def given(tool: Tool, config: dict[str, Template], env: dict[str, Template]) -> set[str]:
-        names = [*variables_read(tool.config | config, forgiven=forgiven), *tool.env, *env]
-        return secrets_behind(names, (env, tool.env, workflow.env), forgiven=forgiven)
+    def give(tool: Tool, task: Task | None, withheld: Withheld = NOTHING) -> None:
+        config, env = (task.config, task.env) if task else ({}, {})
+        config = tool.config | {key: value for key, value in config.items() if key not in withheld.config}
+        names = [*variables_read(config, forgiven=forgiven), *tool.env, *(env.keys() - withheld.env)]
+        found = secrets_behind(names, (env, tool.env, workflow.env), forgiven=forgiven)
+        secrets.setdefault(tool.id, set()).update(found)
 
-    tasks = [task for task in walk(workflow.tasks) if isinstance(task, ToolTask | AgentTask)]
-    called_plainly = {tool.id for agent in workflow.agents.values() for tool in agent.tools}
-    secrets: dict[str, set[str]] = {name: set() for name in workflow.tools}
-    adjusted = set()
-    for task in tasks:
-        if isinstance(task, ToolTask) and not (task.config or task.env):
-            called_plainly.add(task.tool)
-        elif task.config or task.env:
-            names = (
-                [task.tool] if isinstance(task, ToolTask) else [tool.id for tool in workflow.agents[task.agent].tools]
-            )
-            for name in secrets.keys() & names:
-                secrets[name] |= given(workflow.tools[name], task.config, task.env)
-                adjusted.add(name)
-    for name in secrets.keys() - (adjusted - called_plainly):
-        secrets[name] |= given(workflow.tools[name], {}, {})
+    for task in walk(workflow.tasks):
+        for tool in (workflow.tools[name] for name in tools_called(task, workflow)):
+            give(tool, task)
+            for reconciler in _reconcilers(tool, workflow):
+                give(reconciler, task, withheld_from(reconciler, task, workflow))
+    for name in workflow.tools.keys() - secrets.keys():
+        give(workflow.tools[name], None)
     return secrets
+
+
+def withheld_from(reconciler: Tool, task: Task, workflow: Workflow) -> Withheld:
+    """A tool that reconciles must look where its task's call went, but gets only the secrets that it has a key for."""
+    layers = (task.env, reconciler.env, workflow.env)
+    named = {*reconciler.config, *(reconciler.config_schema or {}).get("properties", ())}
+    unnamed = {key: variables_read({key: value}) for key, value in task.config.items() if key not in named}
+    return Withheld(
+        frozenset(key for key, variables in unnamed.items() if secrets_behind(variables, layers)),
+        frozenset(name for name in task.env.keys() - reconciler.env.keys() if secrets_behind([name], layers)),
+    )
+
+
+def _reconcilers(tool: Tool, workflow: Workflow) -> list[Tool]:
+    """A tool that reconciles may have one of its own."""
+    chain: list[Tool] = []
+    while tool.reconcile and (tool := workflow.tools[tool.reconcile]) not in chain:
+        chain.append(tool)
+    return chain

@@ -13,7 +13,7 @@ from toolfleet_language.expressions.data import Meter, member
 from toolfleet_language.expressions.syntax import Slot, expression_slot, only_slot, split
 from toolfleet_language.values import as_text
 
-__all__ = ["Scope", "as_text", "evaluate", "holds", "is_template", "render", "render_text"]
+__all__ = ["Scope", "as_text", "evaluate", "holds", "is_template", "render", "render_text", "values_in"]
 
 Scope: TypeAlias = Mapping[str, object]
 
@@ -34,6 +34,12 @@ def render(template: Template, scope: Scope) -> Json:
 
 def render_text(template: str, scope: Scope) -> str:
     return _render_text(template, scope, Meter())
+
+
+def values_in(template: str, scope: Scope) -> list[Json]:
+    """The value of each expression in a text."""
+    meter = Meter()
+    return [_value(part, scope, meter) for part in split(template) if isinstance(part, Slot)]
 
 
 def evaluate(expression: Expression, scope: Scope) -> Json:

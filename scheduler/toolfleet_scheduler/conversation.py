@@ -55,6 +55,7 @@ class Reply(Value, frozen=True, tag_field="role", tag="model"):
     spend: Spend | None = None
     """None if the provider did not say."""
     model: str = ""
+    """As the definition writes it, since a template may read a secret."""
     native: str = ""
     """The provider's own message, with its thinking and signatures. Only the worker reads it."""
 

@@ -7,6 +7,7 @@ from toolfleet_language.definitions.bundle import SignalTrigger, WebhookTrigger
 from toolfleet_language.errors import InvalidError, did_you_mean
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.planner import deployments
+from toolfleet_scheduler.queues import engine_queue
 from toolfleet_scheduler.records import FOR_PEOPLE, Ref, RunStatus, Timetable
 from toolfleet_scheduler.reports import run_views
 from toolfleet_scheduler.store import keys, members
@@ -112,15 +113,13 @@ def workflows(store: Store) -> list[WorkflowView]:
 
 def queues(store: Store) -> list[QueueView]:
     """Those that a worker serves or a step waits in. One that exists only for adoption shows while it is in use."""
-    connection, served = (
-        store.connection,
-        [queue for member in members.alive(store.connection) for queue in member.queues],
-    )
+    connection = store.connection
+    served = [queue for member in members.alive(connection) for queue in member.queues]
     views = []
     for name in sorted({*served, *connection.call("SMEMBERS", keys.QUEUES)}):
         with connection.translating():
             oldest = connection.redis.zrange(keys.ready(name), 0, 0, withscores=True)
-        if oldest or (name in served and not name.startswith("engine.")):
+        if oldest or (name in served and not name.startswith(engine_queue(""))):
             age = max(0.0, connection.now() - oldest[0][1]) if oldest else 0.0
             views.append(QueueView(name, connection.call("ZCARD", keys.ready(name)), age, served.count(name)))
     return views

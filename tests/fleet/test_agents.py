@@ -45,7 +45,7 @@ def add(a, b, **more):
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     """One worker with one slot."""
-    with Fleet(tmp_path_factory.mktemp("fleet")) as fleet:
+    with Fleet(tmp_path_factory.mktemp("fleet"), MODEL_NAME="private-tune") as fleet:
         fleet.up(1, "--concurrency", "1")
         yield fleet
 
@@ -76,6 +76,15 @@ def test_a_401_fails_at_once_and_names_the_setting(fleet):
     with ModelServer(lambda request: Answer(status=401)) as server:
         fleet.deploy(flow(server.model("openai")))
         assert "OPENAI_API_KEY" in fleet.ended(fleet.start()).error.message and len(server.requests) == 1
+
+
+def test_a_model_name_from_the_environment_reaches_the_provider_and_not_redis(fleet):
+    with adding(add(1, 2)) as server:
+        fleet.deploy(flow(server.model(model="{{ env.MODEL_NAME }}")))
+        assert fleet.result(run := fleet.start()) == {"response": "3"}
+    assert [request.body["model"] for request in server.requests] == ["private-tune"] * 2
+    assert fleet.operations.step(run, "ask").transcript[-1].model == "{{ env.MODEL_NAME }}"
+    assert "private-tune" not in str(fleet.redis.client.hgetall(f"tf:run:{run}"))
 
 
 def test_a_fallback_takes_over_from_a_model_that_stays_down(fleet):

@@ -123,3 +123,9 @@ def test_an_unknown_action_is_a_problem(folder):
     assert 'Did you mean "settle"?' in folder.problem(
         flow("actions: [{id: settle, prompt: p}]", "{agent: helper, action: setle}")
     )
+
+
+def test_a_memory_too_short_for_one_exchange_is_refused(folder):
+    problem = folder.problem("agents: [{id: a, memory: {key: k, max_messages: 1}}]\ntasks: [{agent: a}]")
+
+    assert "`max_messages` must be a whole number of 2 or more" in problem

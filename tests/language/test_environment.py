@@ -52,6 +52,14 @@ def test_an_error_in_a_template_never_quotes_a_secret():
     assert "pay-secret" not in str(raised.value)
 
 
+@pytest.mark.parametrize("expression", ["(env.LOGINS | fromjson).nobody", "(env.LOGINS | fromjson).alice1"])
+def test_an_error_in_a_template_never_lists_the_keys_of_a_secret_object(expression):
+    with pytest.raises(TemplateError, match="has no") as raised:
+        environment(secrets={"LOGINS": '{"alice7": "x"}'}).render(f"{{{{ {expression} }}}}", {})
+
+    assert "alice7" not in str(raised.value)
+
+
 def test_without_secrets_a_secret_cannot_be_read_even_with_a_default():
     with pytest.raises(TemplateError, match="Move it to the tool's"):
         environment(secrets=None).render("{{ env.PAY | default('x') }}", {})

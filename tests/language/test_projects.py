@@ -196,3 +196,17 @@ def test_a_plan_can_give_itself_nothing_new(project, text):
         load_plan(project.path, text, project.preparer)
 
     assert [problem.where.partition(":")[0] for problem in raised.value.problems] == ["plan.yaml"]
+
+
+@pytest.mark.parametrize("binding", ["kind: custom", "kind: postgres, config: {dsn: d}"])
+def test_only_a_path_can_be_shared(folder, binding):
+    profiles = f"profiles: {{default: {{bindings: {{db: {{{binding}, shared: true}}}}}}}}"
+
+    assert "Only a directory or sqlite binding" in folder.problem(f"{profiles}\ntasks: [{{type: fail, message: m}}]")
+
+
+def test_autoload_replaces_the_default_folders(folder):
+    flow = "tasks: [{type: fail, message: m}]"
+    folder.write({"toolfleet.yaml": "autoload: ['jobs/**/*.yaml']", "jobs/deep/a.yaml": flow, "workflows/b.yaml": flow})
+
+    assert list(folder.load().workflows) == ["a"]

@@ -76,6 +76,29 @@ def test_a_run_is_refused_only_for_what_its_mode_cannot_do(folder, text, mode, f
     assert found is None if message is None else message in found
 
 
+def test_a_mocked_run_knows_of_a_tasks_secret_that_reaches_the_tool_of_an_inner_agent(folder):
+    bundle = folder.load("""
+        tools: [{id: t, execute: "def run(i): ..."}]
+        agents: [{id: boss, tools: [agent(aide)]}, {id: aide, tools: [t]}]
+        tasks: [{agent: boss, config: {token: "{{ env.TOKEN }}"}}]
+        scenarios: {happy: {agents: {boss: [text: a], aide: [text: a]}}}
+    """)
+
+    assert 'tool "t" has secrets' in refusal(bundle, HAPPY)
+
+
+@pytest.mark.parametrize(("keys", "is_refused"), [("", False), ("config: {token: none}", True)])
+def test_a_mocked_run_knows_whether_a_tasks_secret_reaches_the_tool_that_reconciles(folder, keys, is_refused):
+    bundle = folder.load(f"""
+        tools:
+          - {{id: t, execute: "def run(i): ...", mock: {{kind: echo}}, on_doubt: {{reconcile: look}}}}
+          - {{id: look, execute: "def run(i): ...", {keys}}}
+        tasks: [{{tool: t, config: {{token: "{{{{ env.TOKEN }}}}"}}}}]
+    """)
+
+    assert ('tool "look" has secrets' in (refusal(bundle, MOCK) or "")) == is_refused
+
+
 def test_child_workflows_are_checked_too(folder):
     folder.write(
         {

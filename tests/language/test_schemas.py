@@ -51,6 +51,23 @@ def test_a_secret_value_is_never_quoted(schema):
     assert raised.value.__context__ is None
 
 
+@pytest.mark.parametrize(
+    ("logins", "message"),
+    [
+        ({"additionalProperties": {"type": "integer"}}, '"logins.*" must be of type "integer"'),
+        (
+            {"properties": {"bob": {}}, "additionalProperties": False},
+            '"logins" has a field that is not one of ["bob"]',
+        ),
+    ],
+)
+def test_the_keys_of_a_secret_value_are_named_only_if_the_schema_names_them(logins, message):
+    with pytest.raises(SchemaError) as raised:
+        checked({"properties": {"logins": logins}}, {"logins": {"alice7": "x"}}, secret=True)
+
+    assert str(raised.value) == message
+
+
 def test_a_reference_to_a_file_is_not_read(tmp_path):
     (tmp_path / "any.json").write_text("{}")
 

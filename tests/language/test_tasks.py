@@ -40,7 +40,7 @@ def test_made_up_ids_are_readable_and_avoid_those_that_are_given(folder):
 
 
 def test_queue_config_and_env_are_handed_down_but_retry_is_not(folder):
-    inner = "{tool: t, config: {b: 2}, env: {PATH: '{{ env.PATH }}:/b'}, compensate: {tool: t}}"
+    inner = "{type: basic, tool: t, config: {b: 2}, env: {PATH: '{{ env.PATH }}:/b'}, compensate: {tool: t}}"
     outer = f"{{type: composite, queue: gpu, retry: 2, config: {{a: 1, b: 1}}, env: {{PATH: /a}}, tasks: [{inner}]}}"
 
     [task] = folder.workflow(flow(outer)).tasks[0].tasks
@@ -90,6 +90,23 @@ VALID = {
     "an item in handed-down config": ["{type: collection, items: [1], config: {a: '{{ item }}'}, task: {tool: t}}"],
     "templates where a schema wants numbers": ["{tool: typed, with: {n: '{{ input.n }}', tags: [a, '{{ input.t }}']}}"],
     "a whole template as input": ["{tool: typed, with: '{{ input }}'}", "{tool: typed, with: {'{{ input.key }}': 1}}"],
+    "env and with that only its own templates read": [
+        "{type: aggregate, env: {A: 1}, with: {b: 2}, outputs: ['{{ env.A }}', '{{ input.b }}']}",
+        "{type: wait, env: {A: 1}, wait_for: go, condition: signal.payload == env.A}",
+        "{workflow: flow, env: {A: 1}, with: '{{ env.A }}'}",
+    ],
+    "keys that reach only a compensation": [
+        "{type: signal, signal: {id: go}, queue: q, config: {a: 1}, env: {A: 1}, compensate: {tool: t}}"
+    ],
+    "keys that reach a call far inside": [
+        "{type: composite, queue: q, config: {a: 1}, tasks: [{type: loop, until: true, task: {tool: t}}]}"
+    ],
+    "a queue, env and policy for a prompt": ["{prompt: p, queue: q, env: {OPENAI_API_KEY: k}, retry: 2, timeout: 1s}"],
+    "a policy for what waits": [
+        "{type: wait, wait_for: go, retry: 2, timeout: 1s}",
+        "{type: wait, duration: '{{ input.d }}', timeout: 1h}",
+        "{type: signal, signal: {id: go, run: other}, retry: 2}",
+    ],
     "branches that end": [
         "{type: router, condition: input.a, routes: {1: a, default: b}}",
         "{id: a, tool: t, on_success: {next: join}}",
@@ -115,6 +132,23 @@ def test_a_valid_workflow_is_accepted(folder, tasks):
         (["{tool: typed, input: {n: 1}}"], 'Did you mean "with"?'),
         (["{tool: t, items: [1]}"], "It belongs to a task with `type: collection`"),
         (["{tool: t, prompt: p}"], "`prompt` has no effect on a task that calls a tool"),
+        (["{type: wait, duration: 1s, queue: q}"], '`queue` has no effect on task "wait-1": it calls no tool or model'),
+        (["{workflow: flow, config: {a: 1}}"], "It does not reach a child run"),
+        (["{workflow: flow, env: {A: 1}, compensate: {tool: t}}"], "`env` has no effect"),
+        (["{type: composite, queue: q, tasks: [{workflow: flow}]}"], "It does not reach a child run"),
+        (["{prompt: p, config: {temperature: 0}}"], "A model's settings go under `model`"),
+        (["{type: aggregate, outputs: 1, env: {A: 1}}"], "`env` has no effect"),
+        (["{type: aggregate, outputs: 1, retry: 2}"], "`retry` has no effect"),
+        (["{type: wait, duration: 1s, retry: 2}"], "`retry` has no effect"),
+        (["{type: signal, signal: {id: go}, timeout: 1s}"], "`timeout` has no effect"),
+        (["{type: router, condition: 1, routes: {1: b}, timeout: 1s}", "{id: b, tool: t}"], "`timeout` has no effect"),
+        (["{type: collection, items: [1], with: {a: 1}, task: {tool: t}}"], "`with` has no effect"),
+        (["{type: fail, message: m, outputs: 1}"], "it never succeeds"),
+        (["{type: fail, message: m, compensate: {tool: t}}"], "it never succeeds"),
+        (["{type: composite, config: {a: 1}, tasks: [{tool: gone}]}"], 'tool "gone" is not defined'),
+        (["{tool: t, queue: 'tf:timers'}"], "Toolfleet's own"),
+        (["{tool: t, queue: gpu.sandbox}"], "Toolfleet's own"),
+        (["{tool: t, queue: engine.big}"], "Toolfleet's own"),
         (["{tool: t, agent: a}"], "a task calls one thing"),
         (["{outputs: 1}"], "add `type: aggregate`"),
         (["{type: paralel, tasks: []}"], 'Did you mean "parallel"?'),
@@ -180,3 +214,11 @@ def test_every_problem_is_reported_at_once_in_the_order_of_the_file(folder):
     """)
 
     assert [problem.split(":")[1] for problem in problems] == ["1", "4", "9", "10", "11", "11"]
+
+
+def test_an_agent_tasks_config_needs_a_tool_somewhere_beneath_it(folder):
+    agents = "agents: [{id: boss, tools: [agent(aide)]}, {id: aide, tools: [TOOLS]}]\n"
+    text = flow("{agent: boss, config: {a: 1}}")
+
+    assert folder.workflow(agents.replace("TOOLS", "t") + text).tasks[0].config == {"a": 1}
+    assert "`config` has no effect" in folder.problem(agents.replace("TOOLS", "") + text)

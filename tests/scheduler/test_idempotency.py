@@ -63,6 +63,14 @@ def test_a_key_with_a_part_missing_is_an_error(rig, input):
     assert rig.error(rig.launch(paying(), input)).kind == "template"
 
 
+def test_a_null_is_found_in_a_part_of_a_key_that_has_braces_of_its_own(rig):
+    key = "charge:{{ {'A1': 1}.get(input.order) }}"
+    rig.deploy(
+        f'tools: [{{id: t, execute: CODE, idempotency_key: "{key}"}}]\ntasks: [{{tool: t, with: {{order: B2}}}}]'
+    )
+    assert "empty or null" in rig.error(rig.start()).message
+
+
 def test_mocked_and_real_calls_share_no_result(rig):
     rig.deploy(paying())
     for mode in (Mode(mock=True), Mode(), Mode(mock=True)):

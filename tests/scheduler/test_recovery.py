@@ -4,6 +4,7 @@ from tests.scheduler.rig import LEASE
 from toolfleet_language.errors import UnavailableError
 from toolfleet_scheduler.codec import encode
 from toolfleet_scheduler.planner.draft import Rules
+from toolfleet_scheduler.records import Ref
 from toolfleet_scheduler.store import members
 from toolfleet_scheduler.store.store import FORMAT_VERSION, Store
 from toolfleet_worker.claimer import Claimer
@@ -143,3 +144,43 @@ def test_planning_an_event_that_is_used_up_harms_nothing(rig):
     run = rig.launch(PLAIN)
     rig.store.fire([encode((run, "", "undo", ""))], "continuations")
     assert rig.echo_all() == ["a"] and rig.status(run) == "succeeded"
+
+
+def arrive_late(rig, ref, kind):
+    """An event that a full commit put off may be planned after its step has moved on."""
+    rig.store.transact(lambda draft: draft.defer(ref, kind))
+
+
+def test_a_late_word_of_a_child_runs_end_is_not_taken_for_the_end_of_its_retry(rig):
+    files = {
+        "workflows/flow.yaml": "tasks: [{id: sub, workflow: child, retry: {attempts: 2}}]",
+        "workflows/child.yaml": PLAIN,
+    }
+    rig.deploy("name: p", "toolfleet", **files)
+    run = rig.start()
+    rig.only().fail()
+    arrive_late(rig, Ref(run, "sub"), "run_ended")
+    rig.skip(5)
+    again = rig.only()
+    arrive_late(rig, Ref(run, "sub"), "run_ended")
+    again.succeed(1)
+    assert rig.result(run) == 1
+
+
+def test_a_late_fill_starts_nothing_in_a_collection_that_waits_for_its_retry(rig):
+    items = "type: collection, items: [1, 2], retry: {attempts: 2}, task: {tool: t}"
+    run = rig.launch(f"tools: [{{id: t, execute: CODE}}]\ntasks: [{{id: c, {items}}}]")
+    rig.echo_all(failing={"c/0"})
+    arrive_late(rig, Ref(run, "c"), "fill")
+    assert rig.reason(run).kind == "retry"
+    rig.skip(5)
+    assert rig.echo_all() == ["c/0"] and rig.status(run) == "succeeded"
+
+
+def test_a_late_word_from_a_budget_does_not_admit_a_turn_twice(rig):
+    run = rig.launch("budget: {tokens: 100000}\ntasks: [{id: ask, prompt: Hi, model: 'openai:gpt-4o'}]")
+    turn = rig.only()
+    arrive_late(rig, turn.ref, "reconsider")
+    assert rig.claim_all() == []
+    turn.reply("Hello.")
+    assert rig.result(run) == {"response": "Hello."}

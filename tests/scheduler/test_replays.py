@@ -195,6 +195,24 @@ def test_cancelling_a_parent_lets_its_paused_child_finish_compensating(rig):
     assert rig.echo_all() == ["book/~undo"] and rig.status(run) == "cancelled"
 
 
+@pytest.mark.parametrize(
+    ("keys", "undone", "redone"), [("", [], ["last"]), (UNDO, ["sub/~undo"], ["book", "last"])], ids=["no", "own"]
+)
+def test_a_child_run_that_succeeded_is_undone_only_by_the_task_that_started_it(rig, keys, undone, redone):
+    run = launch(rig, f"{{id: sub, workflow: child, {keys}}}", LAST, child=BOOK)
+    assert rig.echo_all(failing={"last"}) == ["book", "last", *undone]
+    rig.operations.retry(run, "ops")
+    assert rig.echo_all() == redone
+
+
+def test_a_retry_redoes_what_was_compensated_inside_a_task_that_stays_failed(rig):
+    run = launch(rig, f"{{id: g, type: composite, on_error: continue, tasks: [{BOOK}, {{id: b, tool: echo}}]}}", LAST)
+    assert rig.echo_all(failing={"g/b", "last"}) == ["g/book", "g/b", "last", "g/book/~undo"]
+    rig.operations.retry(run, "ops")
+    assert rig.echo_all() == ["g/book", "last"]
+    assert (rig.status(run), rig.status(run, "g")) == ("succeeded", "failed")
+
+
 def test_a_fork_keeps_what_a_failed_child_run_had_done(rig):
     run = launch(rig, "{workflow: child}", LAST)
     rig.echo_all(failing={"k2"})

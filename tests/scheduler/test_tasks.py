@@ -207,3 +207,12 @@ def test_a_signal_starts_the_workflows_that_it_triggers(rig):
     rig.start({"n": 7}, "shout")
     (started,) = rig.operations.runs("listen").runs
     assert rig.result(started.id) == 7
+
+
+def test_a_router_whose_outputs_fail_does_not_jump(rig):
+    run = rig.launch("""
+        tasks:
+          - {id: choose, type: router, condition: 1, routes: {1: chosen}, outputs: "{{ input.missing }}"}
+          - {id: chosen, type: aggregate, outputs: 1}
+    """)
+    assert (rig.error(run).kind, rig.error(run).task) == ("template", "choose")

@@ -2,6 +2,7 @@
 
 import time
 from hashlib import sha256
+from pathlib import Path
 
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.store.store import Store
@@ -28,9 +29,16 @@ class Scratch:
             note.write_text(run)
 
     def _sweep(self) -> None:
-        notes = {note: run for note in self._notes.glob("*") if (run := note.read_text())}
+        notes = {note: run for note in self._notes.glob("*") if (run := _run_in(note))}
         specs = self._store.view().peek_all(map(cells.spec, notes.values()))
         for (note, run), spec in zip(notes.items(), specs, strict=True):
             if spec is None:
                 forget_run(run, self._options)
                 note.unlink(missing_ok=True)
+
+
+def _run_in(note: Path) -> str:
+    try:
+        return note.read_text()
+    except FileNotFoundError:  # Another worker on this host sweeps too.
+        return ""

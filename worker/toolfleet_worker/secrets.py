@@ -10,6 +10,7 @@ from toolfleet_language.definitions.tools import Binding, Tool
 from toolfleet_language.environment import Environment
 from toolfleet_language.errors import MissingSecretError, SchemaError
 from toolfleet_language.schemas import checked
+from toolfleet_language.secret_use import NOTHING, Withheld, withheld_from
 from toolfleet_language.templates import as_text
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.planner.scope import call_scope, nearest_task, task_layer, task_scope, workflow_layer
@@ -34,11 +35,12 @@ class Vault:
         return redact(text, self.used)
 
     def variables(self) -> dict[str, str]:
-        return self._env.variables()
+        return self._env.variables(self._withheld().env)
 
     def config(self, tool: Tool) -> Json:
         task = nearest_task(self._node)
-        overrides = task.config if task else {}
+        withheld = self._withheld().config
+        overrides = {key: value for key, value in task.config.items() if key not in withheld} if task else {}
         config = self._render({key: value for key, value in tool.config.items() if key not in overrides})
         if overrides:
             config = {**config, **self._env.render(overrides, task_scope(self._node))}
@@ -60,9 +62,7 @@ class Vault:
             try:
                 key = as_text(self._env[variable])
             except MissingSecretError as error:
-                raise MissingSecretError(
-                    f'Model "{model.provider}:{model.model}" has no api_key, and {error}'
-                ) from None
+                raise MissingSecretError(f'Model "{model.label}" has no api_key, and {error}') from None
         return replace(model, model=self._text(model.model), api_key=key, api_url=self._text(model.api_url))
 
     def server(self, server: McpServer) -> McpServer:
@@ -73,6 +73,13 @@ class Vault:
             url=self._text(server.url),
             headers={name: self._text(value) for name, value in server.headers.items()},
         )
+
+    def _withheld(self) -> Withheld:
+        node = self._node
+        is_reconciling = not node.step.task and node.parent.step.kind == "tool"
+        if not is_reconciling or (task := nearest_task(node)) is None:
+            return NOTHING
+        return withheld_from(node.workflow.tools[node.step.target], task, node.workflow)
 
     def _render(self, template: Template) -> Json:
         return self._env.render(template, self._scope)

@@ -3,6 +3,8 @@
 from concurrent.futures import CancelledError, Future, wait
 from queue import SimpleQueue
 
+from msgspec.structs import replace
+
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.codec import decode, encode
 from toolfleet_scheduler.conversation import Reply, Turn
@@ -42,7 +44,7 @@ class Turns:
         job.flight.watch(Pending(future))
         _stream(job, future, pieces)
         try:
-            return Outcome("succeeded", encode(future.result()))
+            return Outcome("succeeded", encode(replace(future.result(), model=node.step.target)))
         except CancelledError:
             return Outcome("interrupted", failure=job.failure("killed", "The turn was stopped."), may_have_spent=True)
         except ModelFailure as failure:

@@ -38,6 +38,14 @@ class Model(Value, frozen=True):
     def max_tokens(self) -> int:
         return int(self.params.get("max_tokens", 4096))
 
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    def cost(self, input_tokens: int, output_tokens: int) -> float:
+        """In dollars; 0 if its price is unknown."""
+        return (input_tokens * self.price.input + output_tokens * self.price.output) / 1e6 if self.price else 0.0
+
 
 class McpServer(Value, frozen=True):
     id: str
@@ -57,6 +65,10 @@ class McpServer(Value, frozen=True):
     resources: tuple[str, ...] = ()
     policy: Policy = Policy()
     where: str = ""
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.requirements or self.image)
 
 
 class AgentTool(Value, frozen=True):

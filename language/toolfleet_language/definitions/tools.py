@@ -7,6 +7,9 @@ from toolfleet_language.definitions.common import Concurrency, Expression, Json,
 Language: TypeAlias = Literal["python", "typescript"]
 Network: TypeAlias = Literal["none", "full"] | tuple[str, ...]
 
+PATH_KINDS = ("directory", "sqlite")
+"""The kinds of binding that name a path on the worker's host."""
+
 
 class Code(Value, frozen=True):
     language: Language

@@ -73,7 +73,9 @@ AGENT = record(
         "tool_format_overrides": map_of(_FORMAT),
         "max_iterations": COUNT,
         "budget": BUDGET,
-        "memory": value_of(Memory, "`memory`", {"key": TEXT, "max_messages": COUNT, "ttl": PERIOD}, "key"),
+        "memory": value_of(
+            Memory, "`memory`", {"key": TEXT, "max_messages": number(2, whole=True), "ttl": PERIOD}, "key"
+        ),
         **POLICY,
     },
     hints={

@@ -45,6 +45,13 @@ def _positive(seconds: float) -> float:
     return seconds
 
 
+def _users_queue(name: str) -> str:
+    # A queue is a Redis key under its own name, beside ours and Celery's.
+    if taken := re.search(r"^(tf:|engine\.|lane\.|_kombu\.)|\.sandbox$", name):
+        raise InvalidError(f'the queue "{name}" needs another name: those with "{taken[0]}" are Toolfleet\'s own')
+    return name
+
+
 def _variable(node: Node, label: str) -> Json:
     if isinstance(node.value, dict | list):
         raise mismatch(node, label, "text, a number or a boolean")
@@ -53,7 +60,7 @@ def _variable(node: Node, label: str) -> Json:
 
 
 PERIOD = then(DURATION, _positive)
-QUEUE = matching(re.compile(r"[\w.:-]{1,128}"), "a queue's name, of letters, digits and . : _ -")
+QUEUE = then(matching(re.compile(r"[\w.:-]{1,128}"), "a queue's name, of letters, digits and . : _ -"), _users_queue)
 RETRY = either(
     scalar=then(COUNT, Retry),
     mapping=value_of(

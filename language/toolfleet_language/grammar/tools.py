@@ -1,6 +1,6 @@
 """The keys of a tool, a mock and a binding."""
 
-from toolfleet_language.definitions.tools import RateLimit, RecordedCall, Usage
+from toolfleet_language.definitions.tools import PATH_KINDS, RateLimit, RecordedCall, Usage
 from toolfleet_language.grammar.common import APPROVAL, CONCURRENCY, PERIOD, POLICY, SANDBOX, VARIABLES
 from toolfleet_language.grammar.json_schemas import SCHEMA
 from toolfleet_language.grammar.shapes import (
@@ -99,9 +99,11 @@ _BINDING = tagged(
     {
         kind: record(
             "a binding",
-            {"kind": choice(kind), "config": config, "mock_only": FLAG, "shared": FLAG},
+            {"kind": choice(kind), "config": config, "mock_only": FLAG}
+            | ({"shared": FLAG} if kind in PATH_KINDS else {}),
             "kind",
-            hints=dict.fromkeys(config.schema.get("properties", ()), "It goes under `config`."),
+            hints=dict.fromkeys(config.schema.get("properties", ()), "It goes under `config`.")
+            | {"shared": "Only a directory or sqlite binding has a path to share. Remove it."},
         )
         for kind, config in _BINDING_CONFIGS.items()
     },

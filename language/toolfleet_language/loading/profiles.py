@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from toolfleet_language.checks.templates import CALL_NAMES, Place, check_templates
-from toolfleet_language.definitions.tools import Binding
+from toolfleet_language.definitions.tools import PATH_KINDS, Binding
 from toolfleet_language.grammar.nodes import Fields, ReportedError
 from toolfleet_language.loading.catalog import undefined
 from toolfleet_language.loading.files import beside
@@ -39,7 +39,7 @@ def _binding(fields: Fields) -> Binding:
     if "config" not in fields.nodes and kind != "custom" and not fields.get("mock_only"):
         raise fields.node.refuse(f"a binding of kind {kind} needs `config`")
     check_templates(fields.nodes.get("config"), Place(CALL_NAMES, secrets=True))
-    path = config.get("path") if kind in ("directory", "sqlite") else None
+    path = config.get("path") if kind in PATH_KINDS else None
     if path and path != ":memory:" and not path.startswith("{{"):
         config["path"] = str(beside(fields.at("config", "path"), path))
     return Binding(kind, config, **fields.pick("mock_only", "shared"), where=fields.node.where)

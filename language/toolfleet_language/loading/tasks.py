@@ -20,8 +20,6 @@ _KEYS_OF_CALLEE = {
     "agent": ("action", "prompt", "output"),
     "prompt": ("prompt", "output", "model", "instructions"),
 }
-
-
 _KEYS_FOR_MODELS = {key for keys in _KEYS_OF_CALLEE.values() for key in keys}
 
 
@@ -96,8 +94,6 @@ class TaskBuilder:
             keys["with_"] = {} if keys.get("with_") is None else keys["with_"]
             return kinds.ToolTask(**keys, tool=name)
         if kind == "workflow":
-            for extra in fields.nodes.keys() & {"queue", "config", "env"}:
-                fields.at(extra).complain(f"`{extra}` does not reach a child run. Set it there, or pass it in `with`.")
             return kinds.WorkflowTask(**keys, workflow=self._reach.workflow(name, fields.at(key)))
         agent = (
             self._reach.agent(name, fields.at(key)) if kind == "agent" else self._reach.prompt_agent(keys["id"], fields)

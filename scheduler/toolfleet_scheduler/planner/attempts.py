@@ -187,7 +187,7 @@ def _close_attempt(node: Node, outcome: Outcome) -> None:
         draft.write(cells.container(container), None)
     draft.changes.released.append(ref)
     node.clear_timers("overdue", "abandon")
-    gates.leave_attempt(node, began=True)
+    gates.leave_attempt(node)
     if outcome.verdict == "postponed":
         node.update(status="running")
         return

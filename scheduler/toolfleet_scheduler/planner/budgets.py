@@ -40,9 +40,7 @@ def ledgers_around(node: Node) -> dict[Ref, Ledger]:
 
 
 def cost(model: Model, input_tokens: int, output_tokens: int) -> Amount:
-    price = model.price
-    usd = (input_tokens * price.input + output_tokens * price.output) / 1e6 if price else 0.0
-    return Amount(input_tokens + output_tokens, usd)
+    return Amount(input_tokens + output_tokens, model.cost(input_tokens, output_tokens))
 
 
 def fits(ledger: Ledger, amount: Amount) -> bool:

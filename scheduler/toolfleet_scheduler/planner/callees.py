@@ -54,7 +54,7 @@ class Callee:
     def needs_sandbox(self) -> bool:
         if self.mock is not None:
             return self.mock.code is not None
-        return self.server is None or is_sandboxed(self.server)
+        return self.server is None or self.server.is_sandboxed
 
     @property
     def keeps_state(self) -> bool:
@@ -93,7 +93,3 @@ def setup_of(agent: Node) -> Setup:
 
 def server_named(agent: Node, server_id: str) -> McpServer:
     return next(server for server in agent_of(agent).mcps if server.id == server_id)
-
-
-def is_sandboxed(server: McpServer) -> bool:
-    return bool(server.requirements or server.image)

@@ -84,9 +84,7 @@ def _resumed(node: Node, fresh: Step) -> Step:
 
 def _with_outcome(node: Node, fresh: Step, old: Step) -> Step:
     """An outcome that the workflow went on from is kept, with all the failures beneath it."""
-    accepted = node.parent.step.sealed or (
-        old.status == "failed" and is_tolerated(node.outline.tasks.get(old.task), old)
-    )
+    accepted = node.parent.step.sealed or is_tolerated(node.outline.tasks.get(old.task), old)
     # One that was cancelled while it was being gone through again still has the outcome that it had before.
     if old.sealed and old.status == "cancelled":
         return replace(fresh, sealed=True, standing=old.standing, jump=old.jump)
@@ -96,8 +94,9 @@ def _with_outcome(node: Node, fresh: Step, old: Step) -> Step:
 
 
 def is_tolerated(task: Task | None, step: Step) -> bool:
-    """Whether the workflow goes on after this failed step."""
-    return step.jump is not None or (task is not None and (task.continue_on_error or task.on_error is not None))
+    """Whether this step has failed, and the workflow goes on after it."""
+    has_handler = task is not None and (task.continue_on_error or task.on_error is not None)
+    return step.status == "failed" and (has_handler or step.jump is not None)
 
 
 def _forked(node: Node, fresh: Step) -> Step:

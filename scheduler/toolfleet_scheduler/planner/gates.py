@@ -28,13 +28,13 @@ def awaited(node: Node) -> Gate | None:
     return step.gates[step.held] if step.blocker is not None and step.blocker.kind == "gate" else None
 
 
-def leave_attempt(node: Node, *, began: bool) -> None:
-    """Give back what lasts one attempt. The rate permit of a call that began comes back by its timer."""
+def leave_attempt(node: Node) -> None:
+    """Give back what lasts one attempt. A rate permit comes back by its timer."""
     step = node.step
     kept = sum(gate.purpose not in _PER_ATTEMPT for gate in step.gates)
     if step.held > kept:
         for gate in step.gates[kept : step.held]:
-            if not (began and gate.purpose == "rate"):
+            if gate.purpose != "rate":
                 node.draft.changes.gates.append(("release", gate, permit(node, gate)))
         node.update(held=kept, passage=step.passage + 1)
 

@@ -1,11 +1,9 @@
 """Declared idempotency keys: one record for each, read only by the step that holds the key's gate."""
 
-import re
-
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.tools import Tool
 from toolfleet_language.errors import TemplateError
-from toolfleet_language.templates import Scope, render
+from toolfleet_language.templates import Scope, render, values_in
 from toolfleet_language.values import as_text, digest
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.codec import decode, encode
@@ -19,8 +17,8 @@ from toolfleet_scheduler.records import CallState, KeyRecord, Ref, Step
 def render_key(template: Json, scope: Scope, what: str) -> str:
     """A null inside text is refused too: `charge:null` would make unrelated calls the same call."""
     key = render(template, scope)
-    parts = re.findall(r"\{\{[^{}]*\}\}", template) if isinstance(template, str) else []
-    if key is None or not as_text(key).strip() or any(render(part, scope) is None for part in parts):
+    parts = values_in(template, scope) if isinstance(template, str) else []
+    if key is None or not as_text(key).strip() or None in parts:
         raise TemplateError(f"{what} {as_text(template)} is empty or null for this input")
     return as_text(key)
 

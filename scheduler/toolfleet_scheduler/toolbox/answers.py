@@ -8,7 +8,7 @@ import msgspec
 
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_language.errors import InvalidError
-from toolfleet_scheduler.toolbox.schemas import to_json
+from toolfleet_language.values import to_json
 
 RESULT_LIMIT = 30_000
 """Characters: about 8,000 tokens."""

@@ -7,13 +7,13 @@ import msgspec
 
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError, did_you_mean
+from toolfleet_language.values import to_json
 from toolfleet_scheduler.conversation import Call, ToolSpec
 from toolfleet_scheduler.toolbox.answers import decode
 from toolfleet_scheduler.toolbox.descriptions import BASH, COMMAND, bash_spec, json_spec
 from toolfleet_scheduler.toolbox.flags import read_flags, synopsis, write_command
 from toolfleet_scheduler.toolbox.names import assign_names
 from toolfleet_scheduler.toolbox.offers import Invocation, Offer, Refusal
-from toolfleet_scheduler.toolbox.schemas import to_json
 from toolfleet_scheduler.toolbox.signature import Signature
 from toolfleet_scheduler.toolbox.words import split_words
 

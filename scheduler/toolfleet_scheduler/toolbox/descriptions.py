@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from textwrap import indent
 
 from toolfleet_language.definitions.common import Json
+from toolfleet_language.values import to_json
 from toolfleet_scheduler.conversation import ToolSpec
 from toolfleet_scheduler.toolbox.flags import synopsis, write_command
-from toolfleet_scheduler.toolbox.schemas import Field, to_json
+from toolfleet_scheduler.toolbox.schemas import Field
 from toolfleet_scheduler.toolbox.signature import Signature
 
 BASH = "bash"

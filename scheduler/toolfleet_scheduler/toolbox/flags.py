@@ -8,8 +8,9 @@ import msgspec
 
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError, did_you_mean
+from toolfleet_language.values import as_text, to_json
 from toolfleet_scheduler.toolbox.answers import decode
-from toolfleet_scheduler.toolbox.schemas import Field, to_json
+from toolfleet_scheduler.toolbox.schemas import Field
 from toolfleet_scheduler.toolbox.signature import Signature
 from toolfleet_scheduler.toolbox.words import split_words
 
@@ -120,12 +121,12 @@ def _typed(text: str, types: tuple[str, ...], flag: str) -> Json:
 
 
 def _write_flag(name: str, value: Json) -> str:
-    text = value if isinstance(value, str) else to_json(value)
+    text = as_text(value)
     return f"{shlex.quote(f'--{name}')}{'=' if text.startswith('--') else ' '}{shlex.quote(text)}"
 
 
 def _value_hint(field: Field) -> str:
     if field.choices:
-        return "{" + ",".join(choice if isinstance(choice, str) else to_json(choice) for choice in field.choices) + "}"
+        return "{" + ",".join(map(as_text, field.choices)) + "}"
     hints = {"boolean": "{true,false}", "array": "'JSON_ARRAY'", "object": "'JSON_OBJECT'", "string": "TEXT"}
     return next((hints.get(name, name.upper()) for name in field.types if name != "null"), "VALUE")

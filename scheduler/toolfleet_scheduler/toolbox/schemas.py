@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import msgspec
-
 from toolfleet_language.definitions.common import Json, Schema
 
 WRAPPER = "input"
@@ -28,10 +26,6 @@ class Field:
     suggestions: tuple[Json, ...]
     """Its default and its examples."""
     shape: Schema
-
-
-def to_json(value: Json) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def takes_object(schema: Schema | None) -> bool:

@@ -93,6 +93,12 @@ def test_thinking_goes_back_with_its_signature(server, ask, provider):
     assert "127.0.0.1" not in reply.native
 
 
+@every_provider
+def test_a_reply_does_not_hold_the_name_of_its_model(server, ask, provider):
+    server.respond = lambda request: THOUGHTFUL
+    assert b"private-tune" not in msgspec.json.encode(ask(provider, model={"model": "private-tune"}))
+
+
 @pytest.mark.parametrize("provider", SIGNING)
 def test_a_transcript_stored_by_an_earlier_version_still_goes_back_whole(server, ask, provider):
     stored = (Path(__file__).parent / "transcripts" / f"{provider}.json").read_bytes()

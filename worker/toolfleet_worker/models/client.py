@@ -17,7 +17,7 @@ from toolfleet_language.definitions.agents import Model
 from toolfleet_scheduler.conversation import Brief, Reply, Turn
 from toolfleet_worker.models.diagnosis import diagnose
 from toolfleet_worker.models.endpoint import endpoint_of
-from toolfleet_worker.models.failure import ModelFailure, label
+from toolfleet_worker.models.failure import ModelFailure
 from toolfleet_worker.models.forcing import Forcing, forcing_for, in_words
 from toolfleet_worker.models.providers import link
 from toolfleet_worker.models.transcript import to_messages, to_reply
@@ -40,7 +40,7 @@ class ModelClient:
                 if forcing.choice != "auto" and _refuses_forcing(outcome):
                     outcome = await self._ask(turn, in_words(turn), on_text)
         except TimeoutError:
-            message = f'Model "{label(self._model)}" did not finish its reply within the timeout of {turn.timeout:g}s.'
+            message = f'Model "{self._model.label}" did not finish its reply within the timeout of {turn.timeout:g}s.'
             outcome = ModelFailure(message, "timeout")
         # Raised here, it has no cause attached that could quote a key.
         if isinstance(outcome, ModelFailure):

@@ -7,7 +7,7 @@ from pydantic_ai import exceptions as library
 from toolfleet_language.definitions.agents import Model
 from toolfleet_language.definitions.common import Json
 from toolfleet_worker.models.endpoint import Endpoint
-from toolfleet_worker.models.failure import FailureKind, ModelFailure, key_advice, label
+from toolfleet_worker.models.failure import FailureKind, ModelFailure, key_advice
 
 _KINDS: tuple[tuple[type[Exception], FailureKind], ...] = (
     (library.ModelAuthenticationError, "auth"),
@@ -38,7 +38,7 @@ def diagnose(error: Exception, model: Model, endpoint: Endpoint) -> ModelFailure
     status = error.status_code if isinstance(error, library.ModelHTTPError) else None
     detail = _redact(_detail(error), model, endpoint)[:_DETAIL_LENGTH].strip().rstrip(".")
     kind = _kind(error, status, detail)
-    message = f'Model "{label(model)}" {_HEADLINES[kind]}{f" (HTTP {status})" if status else ""}'
+    message = f'Model "{model.label}" {_HEADLINES[kind]}{f" (HTTP {status})" if status else ""}'
     # A provider's words about a wrong key often quote a part of it.
     message += f": {detail}." if detail and (kind != "auth" or status == 403) else "."
     return ModelFailure(

@@ -25,13 +25,9 @@ class ModelFailure(Exception):
         return self.kind in ("rate_limit", "unavailable", "timeout")
 
 
-def label(model: Model) -> str:
-    return f"{model.provider}:{model.model}"
-
-
 def misconfigured(model: Model, problem: str, kind: FailureKind = "rejected") -> ModelFailure:
     """A failure found before anything was sent."""
-    return ModelFailure(f'Model "{label(model)}" {problem}', kind, may_have_spent=False)
+    return ModelFailure(f'Model "{model.label}" {problem}', kind, may_have_spent=False)
 
 
 def key_advice(model: Model) -> str:

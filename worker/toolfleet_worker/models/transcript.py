@@ -21,8 +21,8 @@ from pydantic_ai.messages import (
 
 from toolfleet_language.definitions.agents import Model
 from toolfleet_language.definitions.common import Value
+from toolfleet_language.values import digest
 from toolfleet_scheduler.conversation import Call, CallResult, Entry, Prompt, Reply, Results, Spend
-from toolfleet_worker.models.failure import label
 
 _NOT_RUN = CallResult("This call was not run.", failed=True)
 _FINISHES: dict[str | None, Literal["stop", "length", "filtered"]] = {"length": "length", "content_filter": "filtered"}
@@ -32,6 +32,7 @@ class Native(Value, frozen=True):
     """What `Reply.native` holds. Live runs keep these across upgrades."""
 
     model: str
+    """A hash of its provider and name."""
     messages: msgspec.Raw
     instruction: str = ""
     """The forcing that it answered. A signature can cover all that came before it, so this is sent again too."""
@@ -63,24 +64,24 @@ def to_reply(model: Model, response: ModelResponse, instruction: str) -> Reply:
     if finish != "stop" and calls and not calls[-1].arguments:
         # Cut off before its first argument, it must not pass for a call that has none.
         calls[-1] = msgspec.structs.replace(calls[-1], arguments="{")
-    # The URL may have come from the environment, and what is stored holds no secret.
-    stored = ModelMessagesTypeAdapter.dump_json([replace(response, provider_url=None)], exclude_none=True)
+    # The URL and the model's name may have come from the environment, and what is stored holds no secret.
+    nameless = replace(response, provider_url=None, model_name=None)
+    stored = ModelMessagesTypeAdapter.dump_json([nameless], exclude_none=True)
     return Reply(
         text="".join(part.content for part in response.parts if isinstance(part, TextPart)),
         calls=tuple(calls),
         finish=finish,
         spend=_spend(model, response),
-        model=model.model,
-        native=msgspec.json.encode(Native(label(model), msgspec.Raw(stored), instruction)).decode(),
+        native=msgspec.json.encode(Native(digest(model.label), msgspec.Raw(stored), instruction)).decode(),
     )
 
 
 def _response_of(reply: Reply, model: Model) -> tuple[ModelResponse, str]:
     """The reply as a message, and the instruction that it answered. Thinking goes back only to its own model."""
-    if reply.native and (native := msgspec.json.decode(reply.native, type=Native)).model == label(model):
+    if reply.native and (native := msgspec.json.decode(reply.native, type=Native)).model == digest(model.label):
         (response,) = ModelMessagesTypeAdapter.validate_json(bytes(native.messages))
         assert isinstance(response, ModelResponse)
-        return response, native.instruction
+        return replace(response, model_name=model.model), native.instruction
     parts: list[ModelResponsePart] = [TextPart(reply.text)] if reply.text.strip() else []
     return ModelResponse([*parts, *(ToolCallPart(call.name, call.arguments, call.id) for call in reply.calls)]), ""
 
@@ -116,7 +117,4 @@ def _spend(model: Model, response: ModelResponse) -> Spend | None:
     used = response.usage
     if not used.input_tokens and not used.output_tokens:
         return None
-    usd = (
-        (used.input_tokens * model.price.input + used.output_tokens * model.price.output) / 1e6 if model.price else 0.0
-    )
-    return Spend(used.input_tokens, used.output_tokens, usd)
+    return Spend(used.input_tokens, used.output_tokens, model.cost(used.input_tokens, used.output_tokens))

@@ -7,7 +7,7 @@ from toolfleet_language.definitions.common import Schema
 from toolfleet_language.definitions.tasks import AgentTask
 from toolfleet_language.definitions.tools import Usage
 from toolfleet_language.errors import SchemaError
-from toolfleet_language.runnable import scenario_of
+from toolfleet_language.runnable import is_contacted, scenario_of
 from toolfleet_language.schemas import checked
 from toolfleet_language.templates import Scope, render, render_text
 from toolfleet_scheduler import cells
@@ -45,16 +45,7 @@ def what_is_asked(node: Node) -> str:
 
 
 def servers_to_list(node: Node) -> list[McpServer]:
-    """A mocked run reaches a server only if its scenario makes one of the server's tools `real`."""
-    servers = agent_of(node).mcps
-    if not node.spec.mode.mock:
-        return list(servers)
-    real = {
-        tool_id.partition(".")[0]
-        for tool_id, mock in scenario_of(node.workflow, node.spec.mode).tools.items()
-        if mock == "real"
-    }
-    return [server for server in servers if server.id in real]
+    return [server for server in agent_of(node).mcps if is_contacted(server, node.workflow, node.spec.mode)]
 
 
 def listing_segment(server: McpServer) -> str:

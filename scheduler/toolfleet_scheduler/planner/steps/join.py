@@ -35,7 +35,7 @@ class JoinStep(Behaviour):
 
     def child_ended(self, node: Node, child: Node) -> None:
         join, step, strategy = node.state_as(Join), child.step, _task(node).strategy
-        failed = step.error is not None and not (step.status == "failed" and is_tolerated(child.task, step))
+        failed = step.error is not None and not is_tolerated(child.task, step)
         self.heard(node, child, failed=failed)
         if not node.step.halted:
             if failed:

@@ -1,7 +1,7 @@
 """Asking an MCP server which tools it has."""
 
 from toolfleet_scheduler.planner.attempts import Attempted, apply_policy
-from toolfleet_scheduler.planner.callees import is_sandboxed, server_named
+from toolfleet_scheduler.planner.callees import server_named
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.records import Outcome
 
@@ -9,7 +9,7 @@ from toolfleet_scheduler.records import Outcome
 class ListingStep(Attempted):
     def begin(self, node: Node) -> None:
         server = server_named(node.parent, node.step.target)
-        apply_policy(node, server.policy, sandboxed=is_sandboxed(server), setter=None)
+        apply_policy(node, server.policy, sandboxed=server.is_sandboxed, setter=None)
         self.admit(node)
 
     def settle(self, node: Node, outcome: Outcome) -> None:

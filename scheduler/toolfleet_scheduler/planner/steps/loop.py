@@ -22,7 +22,7 @@ class LoopStep(Behaviour):
 
     def child_ended(self, node: Node, child: Node) -> None:
         task, loop, step = node.task_as(LoopTask), node.state_as(Loop), child.step
-        if step.error is not None and not (step.status == "failed" and is_tolerated(task.task, step)):
+        if step.error is not None and not is_tolerated(task.task, step):
             self.fail(node, step.error)
         elif holds(task.until, task_scope(node, output=lambda: outputs.value_of(node.draft, child.ref))):
             self.succeed(node, outputs.same_as(node.draft, child.ref))

@@ -7,6 +7,7 @@ from toolfleet_scheduler.planner.behaviour import Behaviour
 from toolfleet_scheduler.planner.children import is_tolerated, skip_task, start_task
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.planner.scope import task_scope
+from toolfleet_scheduler.records import Failure
 
 
 class RouterStep(Behaviour):
@@ -28,8 +29,12 @@ class RouterStep(Behaviour):
         else:
             start_task(node, route)
 
+    def fail(self, node: Node, failure: Failure) -> None:
+        node.update(jump=None)  # A failed step that has a jump counts as handled.
+        super().fail(node, failure)
+
     def child_ended(self, node: Node, child: Node) -> None:
-        if child.step.status == "failed" and is_tolerated(child.task, child.step):
+        if is_tolerated(child.task, child.step):
             self.succeed(node, "null")
         else:
             super().child_ended(node, child)

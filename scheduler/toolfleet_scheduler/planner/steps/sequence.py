@@ -27,7 +27,7 @@ class SequenceStep(Behaviour):
             self._go_to(node, state, state.position + 1)
             return
         state = replace(state, last=child.ref.segment, error=step.error or state.error)
-        if step.error is not None and (step.status == "cancelled" or not is_tolerated(task, step)):
+        if step.error is not None and not is_tolerated(task, step):
             self.fail(node, step.error)
         elif target := step.jump or (task.on_error if step.error else task.next):
             self._go_to(node, state, positions[target])
