@@ -1,6 +1,8 @@
 """`toolfleet dev`: a whole local fleet for one project, which follows its files."""
 
 import logging
+import os
+import signal
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -44,6 +46,7 @@ def run_dev(settings: Settings, path: Path, profile: str | None, host: str, port
             say("Toolfleet is ready. Ctrl-C stops it. This link logs in to the dashboard:")
             print(f"{server.url_of(listener)}/#token={token}", flush=True)
             server.serve(listener, session.operations, partial(_hook_secrets, session))
+        session.check_crew()
 
 
 class Reloader:
@@ -86,6 +89,7 @@ class Reloader:
         try:
             for number, changes in enumerate(ticks):
                 self._keep_redis_up()
+                self._stop_if_no_worker()
                 if changes or number == 0:  # A save may have come before the watch began.
                     self._reload()
         except OSError as error:
@@ -96,6 +100,13 @@ class Reloader:
             self._session.operations.store.connection.call("PING")
         except UnavailableError:
             self._session.revive()
+
+    def _stop_if_no_worker(self) -> None:
+        """Or the server would go on taking runs that nothing moves."""
+        try:
+            self._session.check_crew()
+        except UnavailableError:
+            os.kill(os.getpid(), signal.SIGTERM)
 
     def _reload(self) -> None:
         try:

@@ -70,6 +70,11 @@ class Session:
                 self._closing.callback(self._crew.close)
                 self._has_work = every_run
 
+    def check_crew(self) -> None:
+        """Raises `UnavailableError` if this session's worker has ended."""
+        if self._crew is not None:
+            self._crew.check()
+
     def require_sandbox(self, bundle: "Bundle", workflow: str, mode: "Mode") -> None:
         """In local mode, refuse now a run for which there would be no sandbox."""
         from toolfleet_language.runnable import needs_sandbox
@@ -93,8 +98,8 @@ class Session:
         spec = store.view().spec(run)
         self.start_crew()
         self.require_sandbox(store.bundles.get(spec.bundle).bundle, spec.workflow, spec.mode)
+        self.check_crew()
         assert self._crew is not None
-        self._crew.check()
         self._has_work = True
         Lane(store, self._crew.lane).take_on(run)
 

@@ -97,3 +97,10 @@ def test_a_short_token_or_a_port_in_use_stops_the_server_with_the_reason(fleet, 
     assert weak.returncode == 2 and "32 to 512" in weak.stderr and "hunter2" not in weak.stderr
     taken = fleet.command("serve", "--port", httpx.URL(api.url).port)
     assert taken.returncode == 2 and "in use" in taken.stderr
+
+
+def test_the_server_listens_only_on_the_host_that_it_is_given(fleet):
+    url = httpx.URL(Api(fleet, "--host", "127.0.0.2").url)
+    assert url.host == "127.0.0.2" and httpx.get(url.join("/healthz"), trust_env=False).status_code == 200
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(url.copy_with(host="127.0.0.1"), trust_env=False)

@@ -10,7 +10,7 @@ triggers:
     slug: plain
     secret: "{{ env.HOOK_SECRET }}"
     filter: payload.kind != "ping"
-    input: {payload: "{{ payload }}", headers: "{{ headers }}"}
+    input: {payload: "{{ payload }}", headers: "{{ headers }}", has_event: "{{ 'X-Event' in headers }}"}
   - type: webhook
     slug: github
     verify: github
@@ -42,7 +42,7 @@ def test_a_signed_delivery_starts_one_run_whose_templates_see_no_credentials(fle
     first, again = (deliver("plain", body, X_Signature=signed(body), X_Event="paid", **credentials) for _ in range(2))
     assert first.status_code == 202 and first.json() == again.json()
     output = fleet.result(first.json()["id"])
-    assert (output["payload"], output["headers"]["x-event"]) == ({"kind": "order"}, "paid")
+    assert (output["payload"], output["headers"]["x-event"], output["has_event"]) == ({"kind": "order"}, "paid", True)
     assert "hidden" not in str(output) and signed(body) not in str(output)
 
 

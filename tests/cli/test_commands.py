@@ -141,6 +141,15 @@ def test_a_run_is_paused_resumed_and_signalled_while_it_is_watched(cli, fleet):
     assert [event["status"] for event in events if event["type"] == "run"][-1] == "succeeded"
 
 
+def test_resume_can_wait_for_the_result(cli, fleet):
+    fleet.deploy("tasks: [{type: wait, wait_for: go}, {type: aggregate, outputs: [2]}]", "two")
+    run = fleet.start(workflow="two")
+    fleet.operations.pause(run, "tester")
+    fleet.operations.signal(run, "go", "tester", None)
+
+    assert printed(cli("resume", run, "--wait")) == [2]
+
+
 def test_a_cancelled_run_has_no_result(cli, fleet):
     fleet.deploy(GATED, "doomed")
     run = fleet.start(workflow="doomed")

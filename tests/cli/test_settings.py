@@ -148,3 +148,10 @@ def test_the_log_level_decides_what_a_worker_logs_and_a_setting_among_its_secret
 
     assert " INFO Secrets in " in usual and " INFO " not in warnings and errors == ""
     assert f" WARNING {file}: TOOLFLEET_CONCURRENCY has no effect" in warnings
+
+
+def test_validate_and_tool_list_default_to_the_project_of_this_folder(local):
+    write(local.folder / "toolfleet.yaml", "name: here\ntools: [{id: t, execute: 'def run(input): pass'}]")
+
+    assert 'Project "here" is valid' in local("validate").stdout
+    assert [tool["id"] for tool in printed(local("tool", "list", "--json"))] == ["t"]

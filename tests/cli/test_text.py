@@ -10,16 +10,16 @@ from toolfleet.terminal.text import safe, safe_json
 from toolfleet.terminal.tree import Line
 from toolfleet_language.values import to_json
 
-TEXTS = st.text(st.characters(max_codepoint=0xA0) | st.sampled_from("é🙂\u202e\u2066"))
+TEXTS = st.text(st.characters(max_codepoint=0xA0) | st.sampled_from("é🙂\u202e\u2066\u200b\u200f\U000e0041"))
 
 
 def obeyed(text):
-    return [each for each in text if (unicodedata.category(each) == "Cc" and each not in "\t\n") or each == "\u202e"]
+    return [each for each in text if unicodedata.category(each) in ("Cc", "Cf") and each not in "\t\n"]
 
 
 @settings(derandomize=True, deadline=None)
 @given(TEXTS)
-def test_safe_text_holds_nothing_that_a_terminal_obeys_and_safe_json_keeps_its_value(text):
+def test_safe_text_holds_nothing_that_a_terminal_obeys_or_hides_and_safe_json_keeps_its_value(text):
     assert not obeyed(safe(text))
     assert not obeyed(escaped := safe_json(to_json(text)))
     assert json.loads(escaped) == text

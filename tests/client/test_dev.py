@@ -2,9 +2,12 @@ import hmac
 import re
 import signal
 import subprocess
+from contextlib import closing
 
 import httpx
+import psutil
 
+from tests.support.commands import Background, printed
 from tests.support.fleet import TOOLFLEET, clean_environment, toolfleet
 from tests.support.sandboxes import until
 from toolfleet import Client
@@ -51,3 +54,16 @@ def test_dev_serves_a_project_and_follows_its_files(tmp_path):
 def test_dev_never_deploys_to_a_fleet(fleet):
     outcome = fleet.command("dev", "echo.yaml", "--port", 0)
     assert outcome.returncode == 2 and "only in local mode" in outcome.stderr
+
+
+def test_dev_takes_a_profile_and_ends_when_its_worker_dies(tmp_path):
+    (tmp_path / "flow.yaml").write_text("profiles: {away: {bindings: {}}}\ntasks: [{type: aggregate, outputs: 1}]")
+    arguments = ("dev", "flow.yaml", "--port", 0, "--profile", "away")
+    with closing(Background(arguments, tmp_path, {"TOOLFLEET_SANDBOX": "none"})) as dev:
+        dev.says("Toolfleet is ready")
+        run = toolfleet("start", "flow", cwd=tmp_path).stdout.strip()
+        assert printed(toolfleet("show", run, "--json", cwd=tmp_path))["profile"] == "away"
+        [crew] = [each for each in psutil.Process(dev.process.pid).children() if "crew_main" in str(each.cmdline())]
+        crew.kill()
+        done = dev.finish()
+    assert done.returncode == 4 and "The local worker ended" in done.stderr

@@ -152,3 +152,12 @@ def test_the_command_fails_if_the_model_does(model, project, tmp_path):
     done = toolfleet("plan", "Greet.", cwd=project)
     assert (done.returncode, done.stdout) == (1, "")
     assert "401" in done.stderr
+
+
+def test_the_command_takes_a_profile(says, project):
+    with (project / "toolfleet.yaml").open("a") as file:
+        file.write("\nprofiles: {away: {bindings: {}}}\n")
+    says(GOOD)
+    options = ("--run", "--input", '{"name": "Bo"}', "--profile", "away")
+    assert toolfleet("plan", "Greet.", *options, cwd=project, env={"TOOLFLEET_SANDBOX": "none"}).returncode == 0
+    assert {run["profile"] for run in json.loads(toolfleet("runs", "--json", cwd=project).stdout)} == {"away"}

@@ -29,6 +29,9 @@ class _Headers(dict[str, str]):
     def __getitem__(self, name: str) -> str:
         return super().__getitem__(name.lower())
 
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(str(name).lower())
+
 
 class Hook:
     def __init__(self, operations: Operations, slug: str, secrets: Secrets) -> None:

@@ -33,7 +33,7 @@ def init(
 
 
 @app.command(rich_help_panel=_PANEL)
-def validate(path: PathArgument, profile: ProfileOption = None) -> None:
+def validate(path: PathArgument = Path(), profile: ProfileOption = None) -> None:
     """Check a project, and report every problem with its file and line."""
     from toolfleet.settings import read_settings
     from toolfleet_language.runnable import check_profile
@@ -72,7 +72,7 @@ def schema() -> None:
 
 
 @tool.command("list")
-def list_tools(path: PathArgument, profile: ProfileOption = None, as_json: JsonOption = False) -> None:
+def list_tools(path: PathArgument = Path(), profile: ProfileOption = None, as_json: JsonOption = False) -> None:
     """List the tools that a project declares."""
     from toolfleet.building import preparing
     from toolfleet.settings import read_settings

@@ -39,7 +39,7 @@ class Crew:
 
     def check(self) -> None:
         if (code := self._process.poll()) is not None:
-            raise UnavailableError(f"The local worker ended with code {code}. The run is kept, and can be resumed.")
+            raise UnavailableError(f"The local worker ended with code {code}. Its runs are kept, and can be resumed.")
 
     def dismiss(self) -> None:
         """For one that was given no run. It may still be importing, and a refusal need not wait for that."""

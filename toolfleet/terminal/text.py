@@ -1,5 +1,6 @@
 """Plain words for the terminal. It imports no rich, so that commands which print little start quickly."""
 
+import json
 import re
 import shlex
 import sys
@@ -10,8 +11,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from toolfleet_scheduler.views import ErrorView, Reason, ReuseView, RunView, Usage
 
-# Control characters but for tab and newline, and those that reorder the text around them.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f"
+_REORDERING = "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"
+_UNSEEN = "\xad\u200b\u2060-\u2064\ufeff\U000e0001-\U000e007f"
+"""Not the joiners, which ordinary words and emoji need."""
+_ACTIVE = re.compile(f"[{_CONTROLS}{_REORDERING}{_UNSEEN}]")
 
 
 def safe(text: str) -> str:
@@ -21,7 +25,7 @@ def safe(text: str) -> str:
 
 def safe_json(text: str) -> str:
     """The same JSON value, with what `safe` would change written as escapes."""
-    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return _ACTIVE.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def show(text: str) -> None:
