@@ -1,28 +1,56 @@
 """Plain Celery canvas, on a Redis that syncs every write."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from celery import Celery, chain, chord
+from celery.canvas import Signature
+from celery.result import AsyncResult, denied_join_result
 
 from benchmarks.measure import celery_workers
 from benchmarks.peers.celery_app import make_app
 from tests.support.fleet import RedisServer
 
+_POLL_SECONDS = 0.005
+_PATIENCE_SECONDS = 300
+
 
 class Canvas:
-    def __init__(self, app: Celery, task: str, *extra: object) -> None:
+    """Its producer polls for the last result.
+
+    By default it would subscribe to every task's result. That halves a fan-out's speed, and now and then hangs.
+    """
+
+    def __init__(self, app: Celery, task: str, *extra: object, records_steps: bool = True) -> None:
         self._app, self._task, self._extra = app, app.tasks[task], extra
+        self._options = {} if records_steps else {"ignore_result": True}
 
     def chains(self, runs: int, length: int) -> list[int]:
-        steps = [self._task.s(*self._extra)] * (length - 1)
-        results = [chain(self._task.s(n, *self._extra), *steps, app=self._app)() for n in range(runs)]
-        return [result.get(timeout=300) - length for result in results]
+        with denied_join_result():
+            results = [self._chain(length)(n) for n in range(runs)]
+        return [_value(result) - length for result in results]
 
     def fan_out(self, width: int) -> list[int]:
-        header = (self._task.s(n, *self._extra) for n in range(width))
-        return [value - 1 for value in chord(header, app=self._app)(self._app.tasks["gather"].s()).get(timeout=300)]
+        header = (self._task.s(n, *self._extra).set(**self._options) for n in range(width))
+        with denied_join_result():
+            result = chord(header, app=self._app)(self._app.tasks["gather"].s())
+        return [value - 1 for value in _value(result)]
+
+    def _chain(self, length: int) -> Signature:
+        earlier = (self._task.s(*self._extra).set(**self._options) for _ in range(length - 1))
+        return chain(*earlier, self._task.s(*self._extra), app=self._app)
+
+
+def _value(result: AsyncResult) -> Any:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not result.ready():
+        if time.monotonic() > deadline:
+            raise SystemExit("Celery gave no result.")
+        time.sleep(_POLL_SECONDS)
+    return result.result
 
 
 @contextmanager
@@ -42,6 +70,6 @@ def prefork(folder: Path) -> Iterator[Canvas]:
 
 
 @contextmanager
-def solo(folder: Path) -> Iterator[Canvas]:
+def solo(folder: Path, *, records_steps: bool = True) -> Iterator[Canvas]:
     with celery(folder, 2, "--pool=solo") as app:
-        yield Canvas(app, "step")
+        yield Canvas(app, "step", records_steps=records_steps)

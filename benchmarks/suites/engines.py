@@ -49,6 +49,7 @@ def run(report: Report, rounds: int) -> None:
         OURS: ours,
         "Celery canvas, prefork": celery_canvas.prefork,
         "Celery canvas, two solo workers": celery_canvas.solo,
+        "The same, keeping no step's result": partial(celery_canvas.solo, records_steps=False),
         "DBOS (steps in process)": dbos_postgres.system,
         "Temporal dev server": temporal_dev.system,
     }
