@@ -1,22 +1,18 @@
 """Checking values against JSON Schemas."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_language.errors import SchemaError, did_you_mean
-from toolfleet_language.values import check_nesting, from_json, shown, to_json
+from toolfleet_language.validators import surely_fits, validator
+from toolfleet_language.values import from_json, shown, to_json
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
-    from jsonschema.protocols import Validator
 
 _FAULTS_SHOWN = 5
-_RECURSIVE = re.compile(r'"(?:\$ref|\$dynamicRef|\$recursiveRef|uniqueItems)"')
-_SAFE_RECURSION = 500
 _RULES = {
     "type": "must be of type {}",
     "enum": "must be one of {}",
@@ -48,66 +44,16 @@ def checked(schema: Schema | None, value: Json, *, fill_defaults: bool = False, 
 
 def faults(schema: Schema, value: Json) -> "Iterator[ValidationError]":
     schema_json = to_json(schema)
-    if _surely_fits(schema_json, value):
+    if surely_fits(schema_json, value):
         return
     from referencing.exceptions import Unresolvable
 
     try:
-        yield from _validator(schema_json).iter_errors(value)
+        yield from validator(schema_json).iter_errors(value)
     except Unresolvable as error:
         raise SchemaError(f'the schema refers to "{error.ref}", which is not inside it') from None
     except RecursionError:
         raise SchemaError("the value or its schema is nested too deeply") from None
-
-
-def _surely_fits(schema_json: str, value: Json) -> bool:
-    """jsonschema-rs is a hundred times as fast. Whatever it does not pass, jsonschema judges and explains."""
-    try:
-        # It recurses with no bound, and these keywords take it as deep as a value or a chain of references goes.
-        if keywords := len(_RECURSIVE.findall(schema_json)):
-            check_nesting(value, _SAFE_RECURSION // keywords, "")
-        return keywords < _SAFE_RECURSION and _quick_check(schema_json)(value)
-    except Exception:  # jsonschema then says what is wrong.
-        return False
-
-
-@lru_cache(maxsize=1024)
-def _quick_check(schema_json: str) -> Callable[[Json], bool]:
-    from jsonschema_rs import validator_for
-
-    if "$ref" in schema_json:
-        _validator(schema_json).is_valid(None)  # jsonschema-rs passes anything for a reference that leads to itself.
-    return validator_for(from_json(schema_json), validate_formats=False, offline=True).is_valid
-
-
-@lru_cache(maxsize=1024)
-def _matcher(pattern: str) -> Callable[[str], object]:
-    """`re` can take years to refuse a text, and holds up the whole process. Only lookarounds and the like need it."""
-    import pydantic_core
-
-    try:
-        return pydantic_core.SchemaValidator(pydantic_core.core_schema.str_schema(pattern=pattern)).isinstance_python
-    except pydantic_core.SchemaError:
-        return re.compile(pattern).search
-
-
-def _pattern(_: object, pattern: str, value: Json, __: object) -> "Iterator[ValidationError]":
-    from jsonschema import ValidationError
-
-    if isinstance(value, str) and not _matcher(pattern)(value):
-        yield ValidationError("It does not match the pattern.")
-
-
-@lru_cache(maxsize=1024)
-def _validator(schema_json: str) -> "Validator":
-    from jsonschema.validators import Draft202012Validator, extend, validator_for
-    from referencing import Registry
-
-    schema = from_json(schema_json)
-    kind = extend(validator_for(schema, Draft202012Validator), {"pattern": _pattern})  # type: ignore[no-untyped-call]
-    # Without a registry of its own, jsonschema fetches references from the network and the disk.
-    validator: Validator = kind(schema, registry=Registry())
-    return validator
 
 
 def explain(fault: "ValidationError", *, secret: bool = False, secret_keys: bool = False) -> str:
@@ -116,7 +62,7 @@ def explain(fault: "ValidationError", *, secret: bool = False, secret_keys: bool
     if secret_keys:
         path = [key if isinstance(key, int) or key in fault.absolute_schema_path else "*" for key in path]
     wanted: Any = fault.validator_value
-    if rule == "required" and isinstance(value, dict):
+    if rule == "required" and isinstance(value, dict) and isinstance(wanted, list):
         return "; ".join(f"{_field([*path, name])} is required" for name in wanted if name not in value)
     if rule == "additionalProperties" and isinstance(value, dict) and isinstance(fault.schema, dict):
         known = fault.schema.get("properties", {})

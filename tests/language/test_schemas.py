@@ -1,7 +1,11 @@
+import re
+from contextlib import suppress
+from random import Random
+
 import pytest
 
 from toolfleet_language.errors import SchemaError
-from toolfleet_language.schemas import checked
+from toolfleet_language.schemas import checked, faults
 
 ORDER = {
     "type": "object",
@@ -102,3 +106,44 @@ def test_a_very_deep_value_or_chain_of_references_is_refused_and_crashes_nothing
     for schema, value in (({"items": {"$ref": "#"}}, deep), ({"$defs": chain, "$ref": "#/$defs/0"}, 1)):
         with pytest.raises(SchemaError, match="too deeply"):
             checked(schema, value)
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"pattern": "^[^&&|;]+$"}, "ab", "a;b"),
+        ({"pattern": r"^\<.+\>$"}, "<a>", "a"),
+        ({"pattern": "^[[a-z]]$"}, "a]", "a"),
+        ({"pattern": r"^\W+$"}, "-", "é"),
+        ({"multipleOf": 0.01}, 19.99, 19.995),
+        ({"multipleOf": 0.01, "patternProperties": {}}, 19.99, 19.995),
+        ({"$schema": "http://json-schema.org/draft-03/schema#", "properties": {"a": {"required": True}}}, {"a": 1}, {}),
+        ({"not": {"pattern": r"\w"}}, "-", "é"),
+        ({"patternProperties": {r"^\w+$": {"type": "integer"}}}, {"é": 1}, {"é": "text"}),
+        ({"type": "object", "properties": {"a": {"$ref": ""}}}, {"a": {}}, {"a": 1}),
+        ({"properties": {"a": {"$ref": "#/$defs/a"}}, "$defs": {"a": {"$ref": "#/$defs/a"}}}, {}, {"a": 1}),
+        ({"$schema": "https://json-schema.org/draft-07/schema#", "items": [{"type": "string"}]}, ["a", 1], [1]),
+        (
+            {"$schema": "http://json-schema.org/draft-07/schema#", "pattern": "^(a+)+$", "items": {"$ref": "#"}},
+            ["a"],
+            ["a" * 100 + "b"],
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_the_quick_check_and_the_quick_patterns_change_no_verdict(schema, good, bad):
+    assert checked(schema, good) == good
+    with pytest.raises(SchemaError):
+        checked(schema, bad)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_pattern_means_what_it_does_to_re():
+    random = Random(1)
+    parts = [*"ab[]^-|+*?().:$ {}", "&&", "~~", r"\<", r"\>", r"\-", r"\[", r"\]", "{2}", "{,2}", r"\w", r"\b"]
+    texts = ["", "a", "é", "aa", "ab", "[", "]", "-", "&", "<a>", "a]", ":", "~", " ", "a b"]
+    for _ in range(1500):
+        pattern = "".join(random.choices(parts, k=random.randint(1, 6)))
+        with suppress(re.error):
+            wanted = [text for text in texts if re.search(pattern, text)]
+            assert [text for text in texts if not any(faults({"pattern": pattern}, text))] == wanted, pattern
