@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.support.sandboxes import call, output_of, python, request_for, typescript, until
+from toolfleet_language.definitions.tools import Code
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import MIB, Limits
 from toolfleet_tools.sandbox.contract import Environment, Layer, Mount
@@ -264,3 +265,17 @@ def test_a_library_that_crashes_the_interpreter_is_reported(sandbox, tmp_path):
 def test_a_mount_that_does_not_exist_is_refused(sandbox, tmp_path):
     with pytest.raises(InvalidError, match="absent cannot be given to the tool"):
         sandbox.take(Environment("python", mounts=(Mount(tmp_path / "absent", "/data"),)))
+
+
+@pytest.mark.parametrize("idle", [0, 0.5])
+def test_a_file_may_have_the_name_of_a_standard_module_or_of_ours(sandbox, tmp_path, idle):
+    tmp_path.chmod(0o755)
+    (tmp_path / "typing.py").write_text("raise AttributeError('a backport')")
+    entry = "import asyncio\nfrom .rehearsal import run as own\nfrom .typing import X\ndef run(input): return own(X)"
+    files = {"tool.py": entry, "typing.py": "X = 1", "rehearsal.py": "def run(x): return [x]"}
+    container = sandbox.take(Environment("python", layer=Layer(tmp_path)))
+    time.sleep(idle)
+    container.send(request_for(Code("python", "tool.py", files)))
+    result = container.result()
+    container.discard()
+    assert output_of(result) == [1]

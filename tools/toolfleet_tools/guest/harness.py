@@ -85,6 +85,7 @@ def _rehearse(settings: Settings) -> None:
     unset = dict.fromkeys(("idempotency_key", "attempt", "run_id", "has_neighbours", "class_name", "config"))
     outcome = _perform(call | unset, b'{"count": 1}', b"", settings)
     wire.unpack(wire.pack({"ending": outcome.ending}, outcome.output))
+    del sys.modules[f"{_PACKAGE}.rehearsal"]  # The tool may have a file of that name.
 
 
 def _prepare_interpreter(settings: Settings) -> None:
@@ -99,9 +100,15 @@ def _prepare_interpreter(settings: Settings) -> None:
     vars(builtins).update(PermanentError=api.PermanentError, RetryableError=api.RetryableError)
     site.setquit()
     if settings.layer:
-        sys.path.insert(0, settings.layer)
+        _add_to_path(settings.layer)
         site.addsitedir(settings.layer)
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (settings.layer, os.environ.get("PYTHONPATH"))))
+
+
+def _add_to_path(*folders: str) -> None:
+    """Behind only the standard library, whose modules must not depend on what happened to be imported ahead."""
+    at = next((number + 1 for number, folder in enumerate(sys.path) if folder.endswith("lib-dynload")), 0)
+    sys.path[at:at] = folders
 
 
 def _import_ahead(modules: list[str] | tuple[str, ...]) -> None:
@@ -152,7 +159,7 @@ def _load(call: dict[str, Any]) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__, module.__package__ = path, name.rpartition(".")[0]
     if call["has_neighbours"]:
-        sys.path[:0] = [os.path.dirname(path), call["folder"]]
+        _add_to_path(os.path.dirname(path), call["folder"])
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
     return module

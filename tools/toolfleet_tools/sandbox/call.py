@@ -95,5 +95,7 @@ class Call:
 
     def _finish(self, remove: bool) -> None:
         if self._last_word.acquire(blocking=False):
+            if remove and self._result is None and self._deadline < math.inf:
+                self._box.stop()  # Its tool may be running, and the removal waits a while for it to end.
             self._soon(self._box.release) if remove and self._result else self._box.release()
             self._let_go(self.id, remove)
