@@ -1,10 +1,12 @@
 """A commit that also claims its slot's next step."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.scheduler.rig import LEASE, read_message
 from toolfleet_scheduler.records import Outcome
-from toolfleet_scheduler.store.connection import Connection
+from toolfleet_scheduler.store.connection import Connection, RedisUnavailableError
 from toolfleet_worker.claimer import Claimer
 
 TWO_STEPS = "tools: [{id: t, execute: CODE}]\ntasks: [{id: a, tool: t}, {id: b, tool: t}]"
@@ -87,3 +89,26 @@ def test_a_step_whose_pickup_was_never_heard_of_does_not_wait_for_its_lease(rig,
     assert list(claimer.messages()) == []
     assert serve(rig, claimer) == ["x/b"]
     assert len(rig.operations.step("x", "b").attempts) == 1
+
+
+def test_a_worker_that_is_told_to_leave_during_an_outage_picks_nothing_up(rig, monkeypatch):
+    rig.launch(TWO_STEPS)
+    queues, lease = [QUEUE], rig.only().lease
+    claimer = Claimer(rig.store, "w", LEASE, lambda: queues)
+
+    def outage(*arguments, **options):
+        monkeypatch.undo()
+        queues.clear()
+        raise RedisUnavailableError("Away.")
+
+    monkeypatch.setattr(Connection, "run", outage)
+    assert claimer.commit(lease, DONE)
+    assert claimer.flights.all() == [] and rig.only().path == "b"
+
+
+def test_a_pickup_that_an_error_leaves_behind_is_put_back(rig, claimer):
+    rig.start(id="x")
+    claimer.commit(rig.only().lease, DONE)
+    with closing(claimer.messages()) as messages:
+        next(messages)
+    assert serve(rig, claimer) == ["x/b"]

@@ -1,6 +1,6 @@
 """How a slot comes by its claims: for the message that Celery gave it, or with the commit of its last step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -31,6 +31,7 @@ class Claimer:
         self._slot = _Slot()
         self._turns = count()
         self.flights = Flights()
+        self.may_pick_up: Callable[[], bool] = lambda: True
         self.give_up = Event()
         """Set when a worker that is shutting down has waited long enough for Redis."""
 
@@ -50,7 +51,7 @@ class Claimer:
         """Whatever the commit picks up comes out of `messages`."""
         flight = self.flights.open()
         try:
-            pickup = Pickup(self._in_turn(), encode(self._holder(flight)), self._seconds)
+            pickup = Pickup(self._in_turn, encode(self._holder(flight)), self._seconds)
             committed = through_outages(partial(lease.commit, outcome, pickup), self.give_up)
             if found := leases.picked_up(self._store, pickup):
                 self._slot.message, flight.lease = found
@@ -62,22 +63,29 @@ class Claimer:
             if flight.lease is None:
                 self.flights.close(flight)
 
-    def messages(self) -> Iterator[str]:
+    def messages(self) -> Generator[str, None, None]:
         """Those that this thread picks up. Each is to be run on this thread before the next is asked for."""
         slot = self._slot
-        while flight := slot.next:
-            yield slot.message
-            if slot.next is flight:  # Celery did not run it, as when someone has revoked it.
-                slot.next = None
-                self.flights.close(flight)
-                self._put_back(flight.lease)
+        try:
+            while flight := slot.next:
+                yield slot.message
+                if slot.next is flight:  # Celery did not run it, as when someone has revoked it.
+                    self._drop_next()
+        finally:
+            self._drop_next()  # Or the thread's next message would be run under this lease.
+
+    def _drop_next(self) -> None:
+        flight, self._slot.next = self._slot.next, None
+        if flight is not None:
+            self.flights.close(flight)
+            self._put_back(flight.lease)
 
     def _holder(self, flight: Flight) -> Claim:
         return Claim(self.worker, flight.nonce, through_outages(self._store.connection.now, self.give_up))
 
     def _in_turn(self) -> list[str]:
         """Each queue comes first as often as any other, so that no backlog starves the rest."""
-        queues = self._queues()
+        queues = self._queues() if self.may_pick_up() else ()
         first = next(self._turns) % (len(queues) or 1)
         return [*queues[first:], *queues[:first]]
 

@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
+from contextlib import closing
 from functools import partial
 from queue import Empty
 from typing import Any
@@ -13,6 +14,7 @@ from celery.worker.consumer.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 from kombu import Connection
 
+from toolfleet_worker.claimer import Claimer
 from toolfleet_worker.slots import Slots
 
 log = logging.getLogger("toolfleet.worker")
@@ -29,14 +31,13 @@ class FleetConsumer(Consumer):
     connection_errors: tuple[type[Exception], ...]
     channel_errors: tuple[type[Exception], ...]
 
-    def __init__(
-        self, *args: Any, wanted: Callable[[], Collection[str]], picked_up: Callable[[], Iterator[str]], **options: Any
-    ) -> None:
+    def __init__(self, *args: Any, wanted: Callable[[], Collection[str]], claimer: Claimer, **options: Any) -> None:
         """`wanted` gives the queues to take from now, which are none once the worker is leaving."""
         super().__init__(*args, **options)
         self._wanted = wanted
         self._ever_wanted = set(wanted())
-        self._picked_up = picked_up
+        self._claimer = claimer
+        claimer.may_pick_up = self.pool.may_go_on
         self.pool.go_on = self._run_picked_up
 
     def ensure_connected(self, conn: Connection) -> Connection:
@@ -77,8 +78,9 @@ class FleetConsumer(Consumer):
 
     def _run_picked_up(self) -> None:
         """They take the way of any message, less the ack: the one from the broker holds their slot."""
-        for text in self._picked_up():
-            self._survives(partial(self._run, text))
+        with closing(self._claimer.messages()) as messages:
+            for text in messages:
+                self._survives(partial(self._run, text))
 
     def _run(self, text: str) -> None:
         message = self._channel.Message(msgspec.json.decode(text), self._channel)

@@ -86,7 +86,7 @@ class Worker:
             self._app().Worker(
                 hostname=f"{self.id}@{socket.gethostname()}",
                 pool_cls=Slots,
-                consumer_cls=partial(FleetConsumer, wanted=self._queues, picked_up=self._claimer.messages),
+                consumer_cls=partial(FleetConsumer, wanted=self._queues, claimer=self._claimer),
                 concurrency=options.concurrency,
                 queues=self._queues(),
                 without_mingle=True,

@@ -23,12 +23,23 @@ class Slots(TaskPool):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._thread = _Thread()
+        self._in_hand: set[object] = set()
+        self._is_stopping = False
+
+    def may_go_on(self) -> bool:
+        """Not while a task waits for a thread, as when a new connection has made Celery forget what it holds."""
+        return not self._is_stopping and len(self._in_hand) <= (self.limit or 0)
+
+    def on_stop(self) -> None:
+        self._is_stopping = True
+        super().on_stop()
 
     def on_apply(  # type: ignore[override]
         self, target: Any, args: Any, kwargs: Any, callback: Any, accept_callback: Any, **_: Any
     ) -> Future[None] | None:
         task = partial(apply_target, target, args, kwargs, callback, accept_callback)
         if self._thread.when_free is None:
+            self._in_hand.add(task)
             return self.executor.submit(self._serve, task)
         task()
         return None
@@ -50,5 +61,6 @@ class Slots(TaskPool):
                 self.go_on()
         finally:
             self._thread.when_free = None
+            self._in_hand.remove(task)
             for action in actions:
                 action()

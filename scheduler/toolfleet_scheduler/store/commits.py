@@ -1,7 +1,7 @@
 """The planner's `Changes` as the request that `commit.lua` takes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +44,8 @@ class Commit(Struct, omit_defaults=True):
 class Pickup:
     """Has the commit that ends a claim make the next one, which spares two round trips and their syncs."""
 
-    queues: Sequence[str]
+    queues: Callable[[], Sequence[str]]
+    """Asked at each try, since a worker may be told to leave during an outage."""
     token: str
     seconds: float
     found: tuple[str, str, str, Any] | None = None
@@ -76,7 +77,7 @@ def build(
         gates=[(action, gate.name, gate.limit, encode(permit)) for action, gate, permit in changes.gates],
         pins=[(bundle, change, bundle_texts.get(bundle, False)) for bundle, change in changes.pins.items() if change],
         busy=changes.busy,
-        pickup=(pickup.queues, pickup.token, pickup.seconds) if pickup and changes.released else None,
+        pickup=(pickup.queues(), pickup.token, pickup.seconds) if pickup and changes.released else None,
     )
 
 
