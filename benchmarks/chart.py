@@ -20,7 +20,8 @@ def chart(report: Report) -> str:
         )
         for system, value in medians.items():
             y += _LINE
-            width, colour = max(1.0, _BARS * value / max(medians.values())), "#2f6fde" if system == OURS else "#aab2bf"
+            width = max(1.0, _BARS * value / max(medians.values()))
+            colour = "#2f6fde" if system.startswith(OURS) else "#aab2bf"
             shapes += [
                 f'<text x="{_LABELS - 10}" y="{y}" text-anchor="end">{escape(system)}</text>',
                 f'<rect x="{_LABELS}" y="{y - 12}" width="{width:.0f}" height="15" rx="2" fill="{colour}"/>',

@@ -37,7 +37,7 @@ class Report:
             for position, (system, values) in enumerate(systems.items()):
                 spread = f" ({number(min(values))} to {number(max(values))})" if len(values) > 1 else ""
                 lead = ""
-                if system != OURS and OURS in medians:
+                if not system.startswith(OURS) and OURS in medians:
                     ratio = medians[OURS] / medians[system]
                     lead = f"{number(ratio if row.is_rate else 1 / ratio)}x"
                 name, target = (row.name, row.target) if position == 0 else ("", "")

@@ -23,6 +23,7 @@ class Ours:
     ) -> None:
         self._client, self._mock, self._name = fleet.client, mock, name
         fleet.deploy(tools + FAN_OUT, f"fan{name}")
+        fleet.deploy(tools + FAN_OUT.replace("collection,", "collection, max_workers: 1000,"), f"wide{name}")
         for length in lengths:
             fleet.deploy(chain(length, tools), f"chain{length}{name}")
 
@@ -31,8 +32,8 @@ class Ours:
         started = self._client.start_many(f"chain{length}{self._name}", inputs, mock=self._mock)
         return [run.result()["x"] - length * (not self._mock) for run in started]
 
-    def fan_out(self, width: int) -> list[int]:
-        run = self._client.start(f"fan{self._name}", {"all": list(range(width))}, mock=self._mock)
+    def fan_out(self, width: int, workflow: str = "fan") -> list[int]:
+        run = self._client.start(f"{workflow}{self._name}", {"all": list(range(width))}, mock=self._mock)
         return [each["x"] - (not self._mock) for each in run.result()]
 
 
@@ -60,4 +61,7 @@ def run(report: Report, rounds: int) -> None:
                 await_idle_machine()
                 report.add(MANY, 900 / timed(partial(system.chains, 300, 3), list(range(300))), name)
                 report.add(WIDE, 1000 / timed(partial(system.fan_out, 1000), list(range(1000))), name)
+                if name == OURS:  # A chord queues all of its tasks at once, and a collection by default only 32.
+                    seconds = timed(partial(system.fan_out, 1000, "wide"), list(range(1000)))
+                    report.add(WIDE, 1000 / seconds, f"{OURS}, max_workers: 1000")
                 report.add(LONG, 10 * timed(partial(system.chains, 1, 100), [0]), name)

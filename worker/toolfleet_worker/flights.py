@@ -1,6 +1,7 @@
 """The attempts that this worker has in hand, and what other threads may do to them."""
 
-import os
+import secrets
+from itertools import count
 from threading import Lock
 from typing import Protocol
 
@@ -16,8 +17,8 @@ class Work(Protocol):
 class Flight:
     """An order that comes before the work has begun is carried out when it does."""
 
-    def __init__(self) -> None:
-        self.nonce = os.urandom(8).hex()
+    def __init__(self, nonce: str) -> None:
+        self.nonce = nonce
         self.lease: Lease | None = None
         self._lock = Lock()
         self._work: Work | None = None
@@ -49,10 +50,11 @@ class Flight:
 class Flights:
     def __init__(self) -> None:
         self._by_nonce: dict[str, Flight] = {}
+        self._numbers = count(secrets.randbits(64))
 
     def open(self) -> Flight:
         """Opened before the claim, so that no order for that claim can come too early."""
-        flight = Flight()
+        flight = Flight(f"{next(self._numbers):x}")
         self._by_nonce[flight.nonce] = flight
         return flight
 

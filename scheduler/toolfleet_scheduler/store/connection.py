@@ -21,7 +21,7 @@ from toolfleet_language.errors import InvalidError, UnavailableError
 SOCKET_SECONDS = 10.0
 _TRUST_SECONDS = 30.0
 _LUA = Path(__file__).parent / "lua"
-_USES = {"claim": ("claiming",), "commit": ("claiming",)}
+_USES = {"claim": ("lineage", "claiming"), "commit": ("lineage", "claiming"), "inbox": ("lineage",)}
 _OUTAGES = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.ReadOnlyError, exceptions.MasterDownError)
 _PASSING = ("BUSY ", "MISCONF ", "NOREPLICAS ", "UNBLOCKED ")
 

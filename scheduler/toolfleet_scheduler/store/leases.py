@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from toolfleet_scheduler import cells
-from toolfleet_scheduler.cells import Cell
 from toolfleet_scheduler.codec import encode
 from toolfleet_scheduler.planner import claims
 from toolfleet_scheduler.planner.changes import Event
 from toolfleet_scheduler.records import Claim, Outcome, Placement, Ref
 from toolfleet_scheduler.store import keys
 from toolfleet_scheduler.store.commits import Pickup
-from toolfleet_scheduler.store.snapshot import RedisSnapshot
+from toolfleet_scheduler.store.snapshot import RedisSnapshot, cells_answered
 from toolfleet_scheduler.store.store import Store
 
 
@@ -63,9 +62,7 @@ def find(store: Store, token: str) -> Lease | None:
 
 
 def _lease(store: Store, ref: Ref, token: str, fields: list[str], texts: list[str | None]) -> Lease:
-    table = cells.run_table(ref.run)
-    known = {Cell(table, field): text for field, text in zip(fields, texts, strict=True)}
-    return Lease(store, ref, token, store.snapshot(known))
+    return Lease(store, ref, token, store.snapshot(cells_answered(ref.run, fields, texts)))
 
 
 def expire(store: Store, refs: Iterable[Ref]) -> None:

@@ -2,16 +2,21 @@
 
 import os
 from base64 import b64encode
+from random import Random
 
 import msgspec
 
 from toolfleet_scheduler.codec import encode
 from toolfleet_scheduler.planner.changes import Message
 
+_ids = Random()
+"""`os.urandom` lets go of the GIL, and getting it back costs a busy worker more than the message does."""
+os.register_at_fork(after_in_child=_ids.seed)
+
 
 def envelope(message: Message, sent: float) -> str:
     """It holds ids only. Flower shows `shadow` as the task's name."""
-    task_id, ref = os.urandom(16).hex(), message.ref
+    task_id, ref = _ids.randbytes(16).hex(), message.ref
     headers = {
         "lang": "py",
         "task": message.task,

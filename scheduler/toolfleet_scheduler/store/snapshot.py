@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from threading import Lock
 
-from toolfleet_scheduler.cells import Cell
+from toolfleet_scheduler.cells import Cell, run_table
 from toolfleet_scheduler.pinned import Pinned
 from toolfleet_scheduler.planner.draft import NotFoundError
 from toolfleet_scheduler.records import Ref
@@ -39,6 +39,12 @@ class Bundles:
             return self._known.setdefault(pinned.digest, pinned)
 
 
+def cells_answered(run: str, fields: list[str], texts: list[str | None]) -> dict[Cell, str | None]:
+    """What `lineage.lua` gives."""
+    table = run_table(run)
+    return {Cell(table, field): text for field, text in zip(fields, texts, strict=True)}
+
+
 class RedisSnapshot:
     """Its reads are not atomic. A commit checks those that matter, and `is_stale` tells of the rest."""
 
@@ -46,6 +52,7 @@ class RedisSnapshot:
         self._connection = connection
         self._bundles = bundles
         self.known = dict(known)
+        self._inboxes: dict[Ref, list[str]] = {}
         self.used_bundles: dict[str, Pinned] = {}
 
     def read(self, wanted: Sequence[Cell]) -> list[str | None]:
@@ -55,7 +62,11 @@ class RedisSnapshot:
         return [known[cell] for cell in wanted]
 
     def inbox(self, ref: Ref) -> list[str]:
-        return list(self._connection.call_raw("LRANGE", keys.inbox(ref), 0, _INBOX_BATCH - 1))
+        if ref not in self._inboxes:
+            request = {"run": ref.run, "path": ref.path, "most": _INBOX_BATCH}
+            self._inboxes[ref], found = self._connection.run("inbox", request)
+            self.known = cells_answered(ref.run, *found) | self.known
+        return self._inboxes[ref]
 
     def open_steps(self, under: Ref) -> list[Ref]:
         # "0" is the character after "/".

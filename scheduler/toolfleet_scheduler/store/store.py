@@ -132,6 +132,9 @@ class Store:
 
     def _try_events(self, events: Sequence[Event], source: Source, snapshot: RedisSnapshot) -> list[str] | None:
         draft = self.view(snapshot)
+        for event in events:
+            if event.kind == "drain":
+                snapshot.inbox(event.ref)  # It brings the cells below with it.
         refs = [event.ref for event in events if event.run != FLEET]
         of_runs = (cell(ref.run) for ref in refs for cell in (cells.spec, cells.paused, cells.lane))
         draft.peek_all((*of_runs, *(cells.step(above) for ref in refs for above in ref.lineage())))

@@ -2,14 +2,11 @@
 
 -- What performing a step and planning its outcome usually read: the fields of the run's hash, and their values.
 local function usual_cells(key, path)
-  local fields = {
-    'spec', 'paused', 'lane', 'step:', 'step:' .. path, 'claim:' .. path, 'lost:' .. path, 'placement:' .. path,
-  }
-  for slash in string.gmatch(path, '()/') do fields[#fields + 1] = 'step:' .. string.sub(path, 1, slash - 1) end
-  -- A large value is read apart: Lua would copy and hash it, and the run's input is often not needed.
-  if call('HSTRLEN', key, 'input:') <= 4096 then fields[#fields + 1] = 'input:' end
-  if call('HSTRLEN', key, 'input:' .. path) <= 65536 then fields[#fields + 1] = 'input:' .. path end
-  return {fields, call('HMGET', key, unpack(fields))}
+  local fields = lineage_fields(path)
+  for _, name in ipairs({'claim:', 'lost:', 'placement:'}) do fields[#fields + 1] = name .. path end
+  add_if_small(fields, key, 'input:', 4096)
+  add_if_small(fields, key, 'input:' .. path, 65536)
+  return cells_of(key, fields)
 end
 
 -- False if the step is not to be had from that queue. Repeated with the same token, it answers the same.
