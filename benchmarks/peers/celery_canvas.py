@@ -61,6 +61,8 @@ def celery(folder: Path, count: int, *options: str) -> Iterator[Celery]:
         make_app(redis.url) as app,
     ):
         yield app
+        # Or results that are collected later would wait for this Redis, in the middle of another measurement.
+        app.backend.result_consumer.subscribed_to.clear()
 
 
 @contextmanager
