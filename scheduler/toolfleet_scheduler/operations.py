@@ -4,7 +4,7 @@ Arguments and results are JSON or `views`, so each operation can cross HTTP as i
 """
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Literal
@@ -44,8 +44,10 @@ _STARTS_PER_COMMIT = 100
 
 
 class Operations:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, key: str | None = None) -> None:
+        """Of the commands to one run that have the same `key`, only the first acts."""
         self.store = store
+        self._key = key
         self._deployments: dict[Cell, str | None] = {}
         """As last seen. A start assumes them and its commit checks, which saves a round trip."""
 
@@ -97,21 +99,26 @@ class Operations:
             self.store.transact(partial(decide, batch), snapshot, new_work=True)
         return [run for run, _ in pairs]
 
+    def _act(self, run: str, decide: Callable[[Draft], None], *, new_work: bool = False) -> None:
+        receipt = cells.receipt(run, self._key or secrets.token_hex(8))
+        if self._key is None or self.store.view().peek(receipt) is None:
+            self.store.transact(decide, receipt=receipt, new_work=new_work)
+
     def cancel(self, run: str, by: str) -> None:
-        self.store.transact(lambda draft: commands.cancel(draft, run, by), once_in=run)
+        self._act(run, lambda draft: commands.cancel(draft, run, by))
 
     def pause(self, run: str, by: str) -> None:
-        self.store.transact(lambda draft: commands.pause(draft, run, by), once_in=run)
+        self._act(run, lambda draft: commands.pause(draft, run, by))
 
     def resume(self, run: str, by: str) -> None:
-        self.store.transact(lambda draft: commands.resume(draft, run, by), once_in=run)
+        self._act(run, lambda draft: commands.resume(draft, run, by))
 
     def retry(self, run: str, by: str) -> None:
-        self.store.transact(lambda draft: commands.retry(draft, run, by), once_in=run, new_work=True)
+        self._act(run, lambda draft: commands.retry(draft, run, by), new_work=True)
 
     def fork(self, run: str, task: str, by: str, id: str | None = None, bundle: Bundle | None = None) -> str:
         """A new run that keeps the results before `task`: on `bundle`, or what is deployed, or else the run's own."""
-        token = secrets.token_hex(8)
+        token = self._key or secrets.token_hex(8)
 
         def decide(draft: Draft) -> str:
             spec = draft.spec(run)
@@ -126,26 +133,27 @@ class Operations:
     def signal(self, run: str, name: str, by: str, payload: Json = None) -> None:
         def decide(draft: Draft) -> None:
             triggers.deliver(draft, run, name, payload)
+            triggers.check_awaited(draft, run, name)
             commands.note(draft, run, f"signal {name}", by)
 
-        self.store.transact(decide, once_in=run)
+        self._act(run, decide)
 
     def approve(self, run: str, by: str, step: str | None = None, output: Json = None) -> None:
-        self.store.transact(lambda draft: answers.approve(draft, run, step, output, by), once_in=run)
+        self._act(run, lambda draft: answers.approve(draft, run, step, output, by))
 
     def reject(self, run: str, by: str, step: str | None = None, reason: str = "") -> None:
-        self.store.transact(lambda draft: answers.reject(draft, run, step, reason, by), once_in=run)
+        self._act(run, lambda draft: answers.reject(draft, run, step, reason, by))
 
     def answer(self, run: str, text: str, by: str, step: str | None = None) -> None:
-        self.store.transact(lambda draft: answers.answer(draft, run, step, text, by), once_in=run)
+        self._act(run, lambda draft: answers.answer(draft, run, step, text, by))
 
     def resolve(
         self, run: str, how: Literal["output", "retry", "fail"], by: str, step: str | None = None, output: Json = None
     ) -> None:
-        self.store.transact(lambda draft: answers.resolve(draft, run, step, how, output, by), once_in=run)
+        self._act(run, lambda draft: answers.resolve(draft, run, step, how, output, by))
 
     def top_up(self, run: str, by: str, tokens: int = 0, usd: float = 0.0, step: str | None = None) -> None:
-        self.store.transact(lambda draft: answers.top_up(draft, run, step, Amount(tokens, usd), by), once_in=run)
+        self._act(run, lambda draft: answers.top_up(draft, run, step, Amount(tokens, usd), by))
 
     def forget(self, agent: str, key: str, project: str | None = None, profile: str | None = None) -> None:
         """Erase a memory: in the project named, or else in each deployed one."""

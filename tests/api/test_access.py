@@ -70,7 +70,7 @@ def test_a_token_is_stored_hashed_and_revoking_it_ends_its_streams(fleet, api, r
     assert secret[3:] not in str(fleet.redis.client.hgetall("tf:tokens"))
     with api.client(secret) as client, client.stream("GET", f"/runs/{run}/events") as stream:
         assert fleet.command("token", "revoke", "wall screen").returncode == 0
-        fleet.operations.signal(run, "after-revocation", "me")
+        fleet.operations.pause(run, "after-revocation")
         text = stream.read()
         assert b"waiting" in text and b"after-revocation" not in text and b"event: end" not in text
         assert client.get("/me").status_code == 401

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.api import Api, make_token
 from tests.support.fleet import Fleet
+from tests.support.sandboxes import until
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
@@ -246,3 +247,31 @@ def test_metrics_and_health_follow_the_fleet(tmp_path):
                 api.process.terminate()
                 assert api.process.wait(60) == 0
         assert "Traceback" not in api.process.log.read_text()
+
+
+def test_a_command_that_is_repeated_with_its_key_acts_once(fleet, admin):
+    fleet.deploy("tasks: [{id: a, type: approval, prompt: A}, {id: b, type: wait, wait_for: go}]", "twice")
+    run = fleet.start(workflow="twice")
+
+    def repeated(verb, **body):
+        answers = [admin.post(f"/runs/{run}/{verb}", json=body, headers={"Idempotency-Key": "k"}) for _ in range(2)]
+        assert [each.status_code for each in answers] == [200, 200] and answers[0].json() == answers[1].json()
+
+    repeated("signal", name="go", payload=1)
+    repeated("approve")
+    repeated("fork", task="b")
+    assert [action.verb for action in fleet.operations.show(run).actions] == ["signal go", "approve"]
+    assert len(fleet.operations.runs("twice").runs) == 2
+
+
+def test_a_repeated_parameter_and_a_signal_that_nothing_waits_for_are_refused(admin, run):
+    assert fault(admin.get("/runs?status=waiting&status=failed")) == (400, "invalid")
+    refused = admin.post(f"/runs/{run}/signal", json={"name": "payd"})
+    assert fault(refused) == (400, "invalid") and '"payd"' in refused.json()["error"]["message"]
+
+
+def test_the_members_are_the_fleets_processes(tmp_path):
+    with Fleet(tmp_path) as fleet, Api(fleet).client() as client:
+        fleet.up()
+        until(lambda: {member["role"] for member in client.get("/members").json()} == {"worker", "scheduler"})
+        assert {member["id"] for member in client.get("/members").json()} == {m.id for m in fleet.operations.members()}

@@ -13,7 +13,8 @@ FLOWS = {
         tasks: [{id: ask, type: approval, prompt: Go on}]
         outputs: "{{ input }}"
         """,
-    "mail": "tasks: [{type: wait, wait_for: go}]",
+    # Any signal can be sent to a run whose wait computes its name.
+    "mail": "tasks: [{type: wait, wait_for: \"{{ 'go' }}\"}]",
 }
 
 

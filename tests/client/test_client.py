@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import json
 import pickle
 import runpy
 import sys
@@ -227,3 +228,26 @@ def test_both_clients_have_the_same_methods(blocking, asynchronous):
         return {name for name in dir(kind) if not name.startswith("_")}
 
     assert public(blocking) == public(asynchronous)
+
+
+def test_a_budget_a_question_and_a_call_in_doubt_are_each_answered(fleet, client, workers):
+    with ModelServer() as server:
+        flow = f"""
+            budget: {{tokens: 1}}
+            tools: [{{id: pay, execute: "def run(input): 1 / 0", idempotency_key: "{{{{ run.id }}}}"}}]
+            tasks:
+              - {{id: talk, prompt: Hi, model: {json.dumps(server.model())}}}
+              - {{id: ask, tool: ask-human, with: {{question: Which}}}}
+              - {{id: pay, tool: pay}}
+            outputs: ["{{{{ tasks.ask.output.answer }}}}", "{{{{ tasks.pay.output }}}}"]
+        """
+        fleet.deploy(flow, "needy")
+        run = client.start("needy")
+        fleet.reason(run.id, "budget")
+        run.top_up(tokens=100_000)
+        fleet.reason(run.id, "question")
+    run.answer("That")
+    fleet.reason(run.id, "doubt")
+    run.resolve("output", "paid")
+    assert run.result(60) == ["That", "paid"]
+    assert [step.path for step in run.steps()][-2:] == ["ask", "pay"]

@@ -56,9 +56,9 @@ def test_dev_never_deploys_to_a_fleet(fleet):
     assert outcome.returncode == 2 and "only in local mode" in outcome.stderr
 
 
-def test_dev_takes_a_profile_and_ends_when_its_worker_dies(tmp_path):
+def test_dev_takes_a_profile_and_a_host_and_ends_when_its_worker_dies(tmp_path):
     (tmp_path / "flow.yaml").write_text("profiles: {away: {bindings: {}}}\ntasks: [{type: aggregate, outputs: 1}]")
-    arguments = ("dev", "flow.yaml", "--port", 0, "--profile", "away")
+    arguments = ("dev", "flow.yaml", "--port", 0, "--profile", "away", "--host", "127.0.0.2")
     with closing(Background(arguments, tmp_path, {"TOOLFLEET_SANDBOX": "none"})) as dev:
         dev.says("Toolfleet is ready")
         run = toolfleet("start", "flow", cwd=tmp_path).stdout.strip()
@@ -67,3 +67,4 @@ def test_dev_takes_a_profile_and_ends_when_its_worker_dies(tmp_path):
         crew.kill()
         done = dev.finish()
     assert done.returncode == 4 and "The local worker ended" in done.stderr
+    assert done.stdout.startswith("http://127.0.0.2:")

@@ -80,7 +80,7 @@ def test_a_start_whose_answer_is_lost_makes_one_run(fleet, api, proxy):
 
 def test_a_signal_whose_answer_is_lost_is_not_sent_again(api, proxy):
     with Client(proxy.url, token=api.token) as client:
-        run = client.start("gate")
+        run = client.start("mail")
         proxy.before_reply(b"/signal", drops=True)
         with pytest.raises(UnavailableError):
             run.signal("once")

@@ -110,8 +110,8 @@ outputs: ["{{ tasks.w.output }}", "{{ tasks.ok.output }}", "{{ tasks.q.output }}
 """
     )
     run, operations = start(path), fleet.operations
-    operations.signal(run, "unheard", "Ada")
     operations.signal(run, "paid", "Ada", "{{ 5 }}")
+    operations.signal(run, "paid", "Ada", "unheard")
     fleet.reason(run, "approval")
     operations.approve(run, "Ada", output={"note": "yes"})
     fleet.reason(run, "question")

@@ -17,7 +17,7 @@ from toolfleet.api.calls.streams import END, Stream
 from toolfleet.api.errors import ForbiddenError, UnauthorizedError
 from toolfleet.api.feeds import Feeds
 from toolfleet.api.intake import Intake
-from toolfleet.api.requests import parse_call, read_body
+from toolfleet.api.requests import command_key, parse_call, read_body
 from toolfleet.api.responses import json_response
 from toolfleet.api.threads import Threads
 from toolfleet_language.errors import InvalidError, ToolfleetError
@@ -62,7 +62,10 @@ class Endpoints:
 
     def _perform(self, kind: type[Call[Any]], request: Request, read_call: Callable[[], Call[Any]]) -> Response:
         caller = self.admit(request, kind.route.roles)
-        return json_response(read_call().perform(self.operations, caller), kind.route.status)
+        call, operations = read_call(), self.operations
+        if key := command_key(call, request):
+            operations = Operations(operations.store, key)
+        return json_response(call.perform(operations, caller), kind.route.status)
 
     def _small_start(self, request: Request, body: bytes) -> StartRun | None:
         """None for a bad one too, whose sender must show a token before being told what is wrong."""

@@ -16,7 +16,7 @@ from toolfleet.api.errors import TooLargeError
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.errors import InvalidError
 from toolfleet_language.limits import Limits
-from toolfleet_language.values import check_nesting, format_size, from_json
+from toolfleet_language.values import check_nesting, digest, format_size, from_json
 
 M = TypeVar("M", bound=Message)
 _TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -51,6 +51,8 @@ def parse_call(kind: type[M], request: Request, body: bytes, limits: Limits) -> 
     if not is_query and request.scope["query_string"]:
         raise InvalidError("A POST takes its arguments in the JSON body, not in the query.")
     given = dict(request.query_params) if is_query else parse_json(body.strip() or b"{}", limits)
+    if is_query and (twice := [name for name in given if len(request.query_params.getlist(name)) > 1]):
+        raise InvalidError(f"`{twice[0]}` is in the query twice, and takes one value.")
     if not isinstance(given, dict):
         raise InvalidError("The body must be a JSON object.")
     if misplaced := given.keys() & {*kind.route.path_fields, "traceparent"}:
@@ -70,7 +72,19 @@ def parse_call(kind: type[M], request: Request, body: bytes, limits: Limits) -> 
 def header_names(kind: type[Message]) -> tuple[str, ...]:
     if issubclass(kind, Starting):
         return ("traceparent", "Idempotency-Key")
+    if _is_command(kind):
+        return ("Idempotency-Key",)
     return ("Last-Event-ID",) if kind is FollowEvents else ()
+
+
+def command_key(call: Message, request: Request) -> str | None:
+    """The same for a repeat of a command to a run, and for no other command."""
+    key = request.headers.get("Idempotency-Key") if _is_command(type(call)) else None
+    return digest([key, call.route.path, call])[:24] if key else None
+
+
+def _is_command(kind: type[Message]) -> bool:
+    return kind.route.method == "POST" and "run" in kind.route.path_fields
 
 
 def _from_headers(kind: type[Message], request: Request, given: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +95,7 @@ def _from_headers(kind: type[Message], request: Request, given: dict[str, Any]) 
     # The standard has a receiver pass over a malformed one.
     if _TRACEPARENT.fullmatch(headers.get("traceparent", "")):
         fields["traceparent"] = headers["traceparent"]
-    if key := headers.get("Idempotency-Key"):
+    if issubclass(kind, Starting) and (key := headers["Idempotency-Key"]):
         fields |= _ids_for(key, given)
     return fields
 

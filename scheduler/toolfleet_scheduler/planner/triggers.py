@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from toolfleet_language.definitions.bundle import SignalTrigger, WebhookTrigger, Workflow
 from toolfleet_language.definitions.common import Json
+from toolfleet_language.definitions.tasks import WaitTask
 from toolfleet_language.definitions.testing import Mode
 from toolfleet_language.environment import Environment
-from toolfleet_language.templates import Scope, holds, render
+from toolfleet_language.errors import InvalidError
+from toolfleet_language.templates import Scope, holds, is_template, render
 from toolfleet_language.values import to_json
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.pinned import Pinned
@@ -33,6 +35,14 @@ def deliver(draft: Draft, run: str, name: str, payload: Json) -> None:
     draft.announce(root.ref.run, "signal", name=name)
     for path in mailbox.waiters:
         draft.then(Ref(run, path), "mail")
+
+
+def check_awaited(draft: Draft, run: str, name: str) -> None:
+    """For a signal from outside. A mistyped one would be kept for ever, while its sender believes it arrived."""
+    awaited = {task.wait_for for task in draft.outline(run).tasks.values() if isinstance(task, WaitTask)} - {None}
+    if name not in awaited and not any(map(is_template, awaited)):
+        names = ", ".join(sorted(map(str, awaited))) or "none"
+        raise InvalidError(f'No task of run "{run}" waits for the signal "{name}". It waits for: {names}.')
 
 
 def broadcast(sender: Node, name: str, payload: Json) -> None:

@@ -65,15 +65,14 @@ class Store:
         snapshot: RedisSnapshot | None = None,
         *,
         new_work: bool = False,
-        once_in: str | None = None,
+        receipt: Cell | None = None,
         pickup: commits.Pickup | None = None,
     ) -> T:
         """Commit a decision, making it again until what it read still holds, then plan what follows from it.
 
-        `snapshot` may hold guesses, since they are checked. `once_in` names a run that keeps a receipt,
+        `snapshot` may hold guesses, since they are checked. `receipt` is a cell that is set
         for a decision that cannot tell by itself that it was applied and its reply lost.
         """
-        receipt = None if once_in is None else cells.receipt(once_in, secrets.token_hex(8))
         while True:
             snapshot = snapshot or self.snapshot()
             draft = self.view(snapshot)
