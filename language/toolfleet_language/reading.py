@@ -1,5 +1,6 @@
 """Text and JSON from files, standard input and arguments, within limits."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -41,7 +42,7 @@ def read_json_argument(text: str, limits: Limits = Limits()) -> Json:  # noqa: B
         text = _read(sys.stdin.buffer, name, limits.value_bytes)
     elif text.startswith("@"):
         name, hint = text[1:], ""
-        text = read_text(Path(name).expanduser(), limits.value_bytes)
+        text = read_text(Path(os.path.expanduser(name)), limits.value_bytes)  # noqa: PTH111
     elif len(text) > limits.value_bytes:
         raise InvalidError(f"{name} is larger than the limit of {format_size(limits.value_bytes)}")
     if not text.strip():

@@ -1,5 +1,6 @@
 """Checking values against JSON Schemas."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _FAULTS_SHOWN = 5
+_WHOLE_FLOAT = re.compile(r"\.0(?:[,\]}]|$)")
 _RULES = {
     "type": "must be of type {}",
     "enum": "must be one of {}",
@@ -81,8 +83,9 @@ def _field(path: Iterable[str | int]) -> str:
 
 
 def with_defaults(schema: Schema, value: Json) -> Json:
-    """A value with the schema's defaults in place of the fields that it leaves out."""
-    if '"default":' not in to_json(schema):
+    """A value with the schema's defaults in place of the fields that it leaves out, and 3 for an integer's 3.0."""
+    text = to_json(schema)
+    if '"default":' not in text and not ('"integer"' in text and _WHOLE_FLOAT.search(to_json(value))):
         return value
     try:
         return _filled(schema, value, schema)
@@ -91,10 +94,13 @@ def with_defaults(schema: Schema, value: Json) -> Json:
 
 
 def _filled(schema: Any, value: Json, root: Schema) -> Json:
-    if not isinstance(schema, dict) or not isinstance(value, (dict, list)):
+    if not isinstance(schema, dict) or not isinstance(value, (dict, list, float)):
         return value
     for part in _parts(schema, root):
         value = _filled(part, value, root)
+    if not isinstance(value, (dict, list)):
+        types = str(schema.get("type"))
+        return int(value) if "integer" in types and "number" not in types and value % 1 == 0 else value
     if isinstance(value, list):
         return [_filled(schema["items"], item, root) for item in value] if "items" in schema else value
     filled = dict(value)

@@ -72,6 +72,8 @@ def shown(value: Json, width: int = 80) -> str:
 
 def parse_duration(value: object) -> float:
     """Seconds, from `500ms`, `1h30m`, `5 minutes` or a number of seconds."""
+    if isinstance(value, str) and re.fullmatch(r"[\d.\s]+M\s*", value):
+        raise InvalidError(f"{shown(value)} could be minutes or months. Write minutes as 5m, and a month as 30d.")
     seconds = _seconds(value)
     if not 0 <= seconds <= _LONGEST_SECONDS:
         raise InvalidError(

@@ -61,7 +61,8 @@ class Pinned:
     def outline(self, workflow: str) -> Outline:
         if workflow not in self._outlines:
             if workflow not in self.bundle.workflows:
-                hint = did_you_mean(workflow, self.bundle.workflows)
+                known = self.bundle.workflows
+                hint = did_you_mean(workflow, known) or f" It has: {', '.join(list(known)[:15]) or 'none'}."
                 raise InvalidError(f'Project "{self.bundle.project}" has no workflow "{workflow}".{hint}')
             self._outlines[workflow] = Outline(self.bundle.workflows[workflow])
         return self._outlines[workflow]

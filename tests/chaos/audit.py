@@ -76,8 +76,11 @@ def keys_after_retention(world):
 
 
 def _other_keys(world, prefixes=()):
-    """Celery keeps one key for each queue's name."""
-    known = ("_kombu.binding", *prefixes)
+    """Celery keeps one key for each queue's name.
+
+    A worker that thaws just as it is stopped puts back a stale message. A step that waited would be in `tf:ready`.
+    """
+    known = ("_kombu.binding", "celery", *prefixes)
     keys = world.fleet.redis.client.keys()
     return [key for key in keys if key.removeprefix("tf:") not in _KEPT_FOR_GOOD and not key.startswith(known)]
 

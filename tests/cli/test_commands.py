@@ -97,6 +97,8 @@ def test_tools_are_listed_and_called_one_at_a_time(cli):
     assert (tool["id"], tool["language"]) == ("hello", "python")
     assert cli("tool", "list", "kit.yaml").stdout.split()[4:] == ["hello", "python", "name", "Greets", "[bold]someone."]
     assert printed(cli("tool", "run", "kit.yaml", "hello", "--input", '{"name": "A"}')) == {"text": "Hello, A"}
+    assert printed(cli("tool", "run", "kit.yaml", "hello", "--mock", "--id", "tried")) == {"text": "mocked"}
+    assert printed(cli("result", "tried", "--json")) == {"text": "mocked"}
     assert 'Did you mean "hello"?' in cli("tool", "run", "kit.yaml", "helo").stderr
 
 
@@ -118,7 +120,9 @@ def test_a_rejected_run_fails_with_the_reason_and_can_be_retried(cli, fleet):
     run = fleet.start(workflow="rejected")
     fleet.reason(run, "approval")
 
-    assert cli("reject", run, "--reason", "too late").returncode == 0
+    assert [reason["kind"] for reason in printed(cli("why", run, "--json"))] == ["approval"]
+    assert cli("reject", run, "--step", "elsewhere").returncode == 2
+    assert cli("reject", run, "--reason", "too late", "--step", "check").returncode == 0
     assert fleet.ended(run).error.message == "Rejected by tester: too late"
     assert cli("retry", run, "--wait").returncode == 3
 
@@ -209,7 +213,8 @@ def test_an_agents_question_is_answered(cli, fleet):
     run = fleet.start(workflow="clerk", mode=Mode(mock=True, scenario="s"))
     question = fleet.reason(run, "question")
 
-    assert cli("answer", run, "Large, please").returncode == 0
+    assert cli("answer", run, "Small", "--step", "elsewhere").returncode == 2
+    assert cli("answer", run, "Large, please", "--step", question.path).returncode == 0
 
     assert fleet.result(run) == {"response": "ok"}
     assert fleet.operations.step(run, question.path).output == {"answer": "Large, please"}
@@ -222,7 +227,8 @@ def test_a_budget_is_topped_up_usage_is_reported_and_a_memory_is_erased(cli, fle
         fleet.deploy(f"agents: [{agent}]\ntasks: [{{id: talk, agent: sage, prompt: Hi}}]", "sage")
 
         assert cli("start", "sage", "--id", "sage", "--wait").returncode == 3
-        assert cli("top-up", "sage", "--tokens", "100000").returncode == 0
+        assert cli("top-up", "sage", "--tokens", "100000", "--step", "elsewhere").returncode == 2
+        assert cli("top-up", "sage", "--tokens", "100000", "--step", "talk").returncode == 0
         done = cli("result", "sage")
 
     assert printed(done) == {"response": "Hello."}
@@ -235,6 +241,7 @@ def test_a_budget_is_topped_up_usage_is_reported_and_a_memory_is_erased(cli, fle
 def test_workers_and_queues_show_who_serves_what(cli):
     assert sorted(each["role"] for each in printed(cli("workers", "--json"))) == ["scheduler", "worker"]
     assert "0/16  celery" in cli("workers").stdout
+    assert "celery" in [queue["name"] for queue in printed(cli("queues", "--json"))]
     assert ["celery", "0", "1"] in [line.split() for line in cli("queues").stdout.splitlines()]
 
 

@@ -123,3 +123,23 @@ def test_the_command_line_imports_nothing_heavy_until_a_command_needs_it():
 
     assert "toolfleet.cli.running" in imported
     assert not imported & {"celery", "docker", "fastapi", "httpx", "jinja2", "pydantic", "redis", "rich"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("run", "flow.yaml", "--input", "@~nobody9/x.json"), "cannot read ~nobody9/x.json"),
+        (("validate", "x" * 300), "File name too long"),
+        (("tool", "run", "tools/hello.py", "hello"), "execute: tools/hello.py"),
+        (("validate", "tools"), "inside a project"),
+        (("run", ".", "--workflow", "other"), "It has: flow"),
+    ],
+)
+def test_a_wrong_path_or_name_gets_its_fix_and_no_traceback(local, arguments, words):
+    write(local.folder / "toolfleet.yaml", "workflows: [flow.yaml]")
+    write(local.folder / "flow.yaml", "tasks: [{type: aggregate, outputs: 1}]")
+    write(local.folder / "tools/hello.py", "def run(input): pass")
+
+    done = local(*arguments)
+
+    assert done.returncode == 2 and words in done.stderr and "Traceback" not in done.stderr

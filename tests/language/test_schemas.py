@@ -147,3 +147,8 @@ def test_a_pattern_means_what_it_does_to_re():
         with suppress(re.error):
             wanted = [text for text in texts if re.search(pattern, text)]
             assert [text for text in texts if not any(faults({"pattern": pattern}, text))] == wanted, pattern
+
+
+def test_a_whole_float_becomes_an_integer_where_the_schema_wants_one():
+    schema = {"properties": {"n": {"items": {"type": ["integer", "null"]}}, "x": {"type": "number"}}}
+    assert repr(checked(schema, {"n": [3.0, None], "x": 3.0}, fill_defaults=True)) == "{'n': [3, None], 'x': 3.0}"

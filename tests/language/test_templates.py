@@ -258,3 +258,38 @@ def test_any_expression_gives_json_or_a_template_error(expression):
         assert str(error).startswith("in {{")
     else:
         assert to_json(value)
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("' 48000 ' | int", 48000),
+        ("'3.7' | int", 3),
+        ("'ff' | int(base=16)", 255),
+        ("'n/a' | int(-1)", -1),
+        ("'n/a' | float(default=none)", None),
+        ("['aB', 'Ab', 'aB'] | unique", ["aB", "Ab"]),
+        ("[{'c': 'Oslo'}, {'c': 'oslo'}] | groupby('c') | length", 2),
+        ("'2027-03-31' | shift(months=-1) | date", "2027-02-28"),
+        ("'2028-02-29' | shift(years=1, months=11, days=1) | date", "2030-01-30"),
+    ],
+)
+def test_filters_neither_guess_nor_merge(expression, value):
+    assert evaluate(expression, SCOPE) == value
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("'48,000' | int > 10000", "no plain number"),
+        ("'nan' | float > 10000", "no plain number"),
+        ("none | int", "no plain number"),
+        ("'5' > 3", "Convert it with"),
+        ("'2027-01-01' | date('YYYY-MM-DD')", "has no field"),
+        ("'2027-01-01' | shift(month=1)", 'no unit "month"'),
+        ("'2027-01-01' | shift('-1M')", "minutes or months"),
+    ],
+)
+def test_a_value_that_would_be_misread_is_an_error(expression, message):
+    with pytest.raises(TemplateError, match=message):
+        evaluate(expression, SCOPE)

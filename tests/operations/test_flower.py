@@ -138,3 +138,9 @@ def test_a_port_in_use_and_local_mode_are_refused_with_the_reason(fleet, flower,
     assert (taken.returncode, local.returncode) == (2, 2)
     assert "Cannot listen on" in taken.stderr
     assert "TOOLFLEET_REDIS_URL" in local.stderr
+
+
+def test_it_listens_on_the_host_that_it_is_given(fleet):
+    process = fleet.await_ready(fleet.spawn("flower", "--port", 0, "--host", "127.0.0.2"))
+    url = re.search(r"http://127\.0\.0\.2:\d+", process.log.read_text())[0]
+    assert httpx.get(f"{url}/healthcheck", trust_env=False, timeout=60).status_code == 200

@@ -58,7 +58,7 @@ def test_on_conflict_error_refuses_another_input(rig):
     assert rig.error(rig.start({**ORDER, "note": 1})).kind == "conflict"
 
 
-@pytest.mark.parametrize("input", [{"order": None}, {}])
+@pytest.mark.parametrize("input", [{"order": None}, {"order": " "}, {}])
 def test_a_key_with_a_part_missing_is_an_error(rig, input):
     assert rig.error(rig.launch(paying(), input)).kind == "template"
 

@@ -19,7 +19,7 @@ def sandbox():
         ("def run(input): return open('data.csv').read()", {}, "a `directory` in `resources`"),
         ("def run(input): return input['name']", {}, "only its task's `with`"),
         ("def run(input): return input.name", {"name": "Ada"}, 'write ["name"] for .name'),
-        ("def run(a, b): return a + b", {"a": 1, "b": 2}, 'read input["a"]'),
+        ("def run(a): return a + 1", {"a": 1}, 'read input["a"]'),
     ],
 )
 def test_the_error_names_the_fix(sandbox, source, input, fix):

@@ -1,7 +1,9 @@
 """The `toolfleet` command. Its modules import what a command needs inside that command, so that it starts quickly."""
 
+import os
 import sys
 from io import TextIOWrapper
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -72,9 +74,13 @@ def _check_arguments() -> None:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # Not every locale can write every character.
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
     try:
         _check_arguments()
         app(prog_name="toolfleet")
     except (InvalidError, UnavailableError) as error:
         say(str(error))
         sys.exit(INVALID if isinstance(error, InvalidError) else UNAVAILABLE)
+    except OSError as error:
+        say(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        sys.exit(INVALID)

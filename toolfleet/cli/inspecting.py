@@ -45,7 +45,8 @@ def runs(
             )
             for run in found
         ]
-        print_table(("Run", "Workflow", "Status", "Started", "Took"), rows, "There are no runs.")
+        if_empty = "No run matches these options." if workflow or status or search else "There are no runs."
+        print_table(("Run", "Workflow", "Status", "Started", "Took"), rows, if_empty)
     if page and page.next:
         say(f"These are the newest {limit:,}. Raise --limit for more.")
 

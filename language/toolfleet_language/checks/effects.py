@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from toolfleet_language.definitions.agents import Agent
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.tasks import (
     AgentTask,
@@ -64,8 +65,20 @@ def _idle_settings(task: Task, built: Built) -> Iterator[tuple[str, str]]:
         yield "queue", f"it calls no tool or model. {fix}"
         if not _mentions(task, "env", apart_from="env"):
             yield "env", f"it calls no tool or model, and no template in it reads `env`. {fix}"
+    if isinstance(task, AgentTask) and not _shows_input(task, built.workflow.agents[task.agent]):
+        yield "with", "the model sees only the prompt and the instructions, and neither reads `input`. Read it there."
     if not (isinstance(task, _CALLERS) or asks_model or _mentions(task, "input", apart_from="with_")):
         yield "with", "it becomes `input` inside the task, and no template there reads `input`. Read it, or remove it."
+
+
+def _shows_input(task: AgentTask, agent: Agent) -> bool:
+    readers = [
+        task.prompt,
+        agent.instructions,
+        agent.memory and agent.memory.key,
+        *(tool.fixed for tool in agent.tools),
+    ]
+    return not task.prompt or any(re.search(r"\{\{.*\binput\b", text, re.DOTALL) for text in _texts(readers))
 
 
 def _lost_a_tool(tasks: list[Task], built: Built) -> bool:

@@ -6,6 +6,7 @@ from toolfleet_language.checks.effects import check_effects
 from toolfleet_language.checks.flow import check_flow
 from toolfleet_language.checks.literals import check_literals
 from toolfleet_language.checks.names import check_names
+from toolfleet_language.checks.slips import check_slips
 from toolfleet_language.definitions.agents import Agent
 from toolfleet_language.definitions.bundle import WebhookTrigger, Workflow
 from toolfleet_language.grammar.nodes import Node
@@ -18,6 +19,7 @@ def check_workflows(all_built: Sequence[Built]) -> None:
     for built in all_built:
         check_flow(built)
         check_effects(built)
+        check_slips(built)
         check_names(built)
         check_literals(built, workflows)
         _check_prices(built, workflows)

@@ -22,6 +22,7 @@ _MEMBERS = {
 }
 _TASK_MEMBERS = ("output", "status", "error", "errors")
 _STATEMENT = re.compile(r"\{%-?\s*(?:for|if|set|raw)\b")
+_DASHED_KEY = re.compile(r"(\w[\w.]{0,200})\.(\w+(?:-\w+)+)")
 _ELSEWHERE = {
     "item": "It exists inside a collection.",
     "index": "It exists inside a collection or a loop.",
@@ -59,7 +60,6 @@ def check_literal(node: Node | None, hint: str = "") -> None:
 
 
 def check_templates(node: Node | None, place: Place) -> None:
-
     for holder, text in _texts(node) if node else ():
         if _STATEMENT.search(_outside_expressions(text)):
             holder.complain(
@@ -133,6 +133,8 @@ def _check_slot(source: Slot, node: Node, place: Place) -> None:
     except TemplateError as error:
         faults = [str(error)]
     for fault in filter(None, faults):
+        if (dashed := _DASHED_KEY.search(source.source)) and f'"{dashed[2].split("-")[-1]}" is not defined' in fault:
+            fault = f"the hyphen is read as a minus. Write {dashed[1]}['{dashed[2]}']."
         lines_down = node.text.count("\n", 0, max(0, node.text.find(source.source))) if node.is_block else 0
         node.complain(f"in {quoted(source)}: {fault}", node.first_line + lines_down)
 

@@ -12,10 +12,11 @@ from jinja2.parser import Parser
 
 from toolfleet_language.errors import InvalidError, MissingSecretError, TemplateError, did_you_mean
 from toolfleet_language.expressions import filters
-from toolfleet_language.expressions.data import MEMBER_COST, Meter, MissingNameError, member
+from toolfleet_language.expressions.data import MEMBER_COST, Meter, MissingNameError, kind_of, member
 from toolfleet_language.expressions.syntax import in_jinja
 
 _ABSENT = object()
+_ORDERINGS = ("gt", "gteq", "lt", "lteq")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -194,6 +195,8 @@ class Evaluation:
         for step in node.ops:
             right = self._operand(step.expr)
             self.meter.charge(len(right) if isinstance(right, str | list) else 0)
+            if step.op in _ORDERINGS and {kind_of(left), kind_of(right)} == {"text", "a number"}:
+                raise TemplateError("text cannot be compared with a number. Convert it with `| int` or `| float`")
             if not _guarded(_OPERATORS[step.op], left, right):
                 return False
             left = right

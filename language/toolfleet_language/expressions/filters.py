@@ -1,5 +1,6 @@
 """The filters, tests and methods that an expression may use. Whatever can multiply data is charged before it runs."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sized
 from functools import partial
@@ -183,9 +184,21 @@ def _grouped(name: str, meter: Meter, items: Any, count: int, fill_with: Any = N
     return JINJA.call_filter(name, items, (count, fill_with))
 
 
-def _groupby(meter: Meter, items: Any, attribute: str, case_sensitive: bool = False) -> list[Any]:
+def _groupby(meter: Meter, items: Any, attribute: str, case_sensitive: bool = True) -> list[Any]:
     groups = JINJA.call_filter("groupby", items, (attribute,), {"case_sensitive": case_sensitive})
     return [{"grouper": key, "list": members} for key, members in groups]
+
+
+def _number(name: str, meter: Meter, value: Any, default: Any = ..., *args: Any, **options: Any) -> Any:
+    """Jinja's gives 0 for `48,000`, which would slip under any threshold."""
+    number = JINJA.call_filter(name, value, (None, *args), options)
+    if number is not None and (name == "int" or math.isfinite(number)):
+        return number
+    if default is ...:
+        raise TemplateError(
+            f"{name} got {kind_of(value)} that is no plain number. To allow that, write {name}(DEFAULT)"
+        )
+    return default
 
 
 def _round(meter: Meter, value: float, precision: int = 0, method: str = "common") -> Any:
@@ -221,14 +234,14 @@ def _mapping(value: Any) -> Mapping[str, Any]:
     return value
 
 
-def _unique(meter: Meter, items: Any, case_sensitive: bool = False, attribute: str | None = None) -> list[Any]:
+def _unique(meter: Meter, items: Any, case_sensitive: bool = True, attribute: str | None = None) -> list[Any]:
     firsts: dict[str, Any] = {}
     for item, key in zip(items, items if attribute is None else _pluck(meter, items, attribute), strict=True):
         firsts.setdefault(_to_json(meter, key.lower() if isinstance(key, str) and not case_sensitive else key), item)
     return list(firsts.values())
 
 
-_PLAIN = "abs count dictsort filesizeformat first float int last length list max min reverse sort urlencode"
+_PLAIN = "abs count dictsort filesizeformat first last length list max min reverse sort urlencode"
 _ON_TEXT = "capitalize e escape lower title truncate upper wordcount"
 _TEXT_METHODS = frozenset({
     "capitalize", "count", "endswith", "find", "isalnum", "isalpha", "isdigit", "lower", "lstrip", "removeprefix",
@@ -245,10 +258,12 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "date": lambda meter, *args, **options: times.date(*args, **options),
     "default": _default,
     "flatten": _flatten,
+    "float": partial(_number, "float"),
     "format": lambda meter, text, *args, **options: percent_format(meter, text, options or args),
     "fromjson": _from_json,
     "groupby": _groupby,
     "indent": _indent,
+    "int": partial(_number, "int"),
     "items": lambda meter, value: [list(pair) for pair in _mapping(value).items()],
     "join": _join,
     "keys": lambda meter, value: list(_mapping(value)),

@@ -1,5 +1,6 @@
 """YAML values that know where they were written."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,8 +23,8 @@ class Problems:
     def __init__(self) -> None:
         self._found: dict[tuple[str, int, str], None] = {}
 
-    def mention(self, words: str) -> bool:
-        return any(words in message for _, _, message in self._found)
+    def mention(self, pattern: str) -> bool:
+        return any(re.search(pattern, message) for _, _, message in self._found)
 
     def add(self, file: str, line: int, message: str) -> None:
         self._found[file, line, message] = None

@@ -16,6 +16,7 @@ from toolfleet_language.loading.tool_entries import id_from_name, tool_file
 
 PROJECT_FILES = ("toolfleet.yaml", "toolfleet.yml", "compozy.yaml", "compozy.yml")
 _AUTOLOADED = ("workflows/**/*", "tools/**/*", "agents/**/*")
+_CODE_SUFFIXES = (".py", ".ts", ".js")
 _RESOURCE = choice("workflow", "tool", "agent")
 
 
@@ -36,9 +37,13 @@ def main_file(path: Path) -> Path:
     """The project's file or the lone workflow's."""
     if not path.exists():
         raise DefinitionError([Problem(str(path), f"there is no such file or folder{_meant(path)}")])
+    if path.suffix in _CODE_SUFFIXES and path.is_file():
+        raise DefinitionError([Problem(str(path), f"this is a tool's code. {how_to_declare(path)}")])
     if not path.is_dir():
         return Path(os.path.abspath(path))  # noqa: PTH100
     found = next((path / name for name in PROJECT_FILES if (path / name).is_file()), None)
+    if found is None and (above := enclosing_project(path.resolve())):
+        raise DefinitionError([Problem(str(path), f"this folder is inside a project. Name its folder, {above}.")])
     if found is None:
         other = next((file for file in sorted(path.iterdir()) if file.suffix in YAML_SUFFIXES), "FILE.yaml")
         raise DefinitionError(
@@ -58,6 +63,16 @@ def _meant(missing: Path) -> str:
     if not missing.suffix and any(missing.with_name(name).is_file() for name in PROJECT_FILES):
         return f". To run a workflow of a project, name the folder: {missing.parent} --workflow {missing.name}"
     return ""
+
+
+def code_named(root: Path, tool_id: str) -> Path | None:
+    """A file in `tools` that someone may take to be a tool by itself."""
+    names = (f"{stem}{suffix}" for stem in (tool_id, tool_id.replace("-", "_")) for suffix in _CODE_SUFFIXES)
+    return next((Path("tools", name) for name in names if os.path.isfile(root / "tools" / name)), None)  # noqa: PTH113
+
+
+def how_to_declare(code: Path) -> str:
+    return f"A tool needs an entry in a workflow or in toolfleet.yaml: `tools: [{{id: {code.stem}, execute: {code}}}]`."
 
 
 def enclosing_project(file: Path) -> Path | None:

@@ -85,7 +85,7 @@ class Project:
         profiles = {name for catalog in self.catalogs for name in catalog.profiles}
         if profile not in {"default", *profiles}:
             problems.add(file.name, 0, undefined("profile", profile, profiles))
-        if self.layout.is_lone and problems.mention("is not defined") and (folder := enclosing_project(file)):
+        if self.layout.is_lone and problems.mention(r"is not defined(?! here)") and (folder := enclosing_project(file)):
             problems.add(
                 file.name,
                 0,

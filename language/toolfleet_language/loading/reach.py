@@ -12,6 +12,7 @@ from toolfleet_language.definitions.tools import Tool
 from toolfleet_language.errors import did_you_mean
 from toolfleet_language.grammar.nodes import Fields, Node, ReportedError
 from toolfleet_language.loading.catalog import Catalog, by_id, undefined
+from toolfleet_language.loading.layout import code_named, how_to_declare
 from toolfleet_language.loading.loader import Loader
 from toolfleet_language.loading.mcp_servers import mcp_server
 from toolfleet_language.loading.models import agent_models, chosen_models
@@ -45,6 +46,8 @@ class Reach:
         fields = self.catalog.tools.get(tool_id)
         if fields is None and self.builtins and entries.builtin(tool_id):
             fields = entries.resolve(Fields(node, {"id": tool_id}, {"id": node}), {})
+        if fields is None and (code := code_named(self.loader.files.root, tool_id)):
+            raise node.refuse(f'tool "{tool_id}" is not defined. {how_to_declare(code)}')
         if fields is None:
             hint = did_you_mean(tool_id, entries.builtin_paths) if self.builtins else ""
             near = did_you_mean(tool_id, self.catalog.tools) or not hint

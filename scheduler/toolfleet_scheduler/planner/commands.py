@@ -81,7 +81,10 @@ def fork(draft: Draft, source: str, task: str, pinned: Pinned, run: str, by: str
     if task not in tasks:
         raise InvalidError(f'Workflow "{spec.workflow}" has no task "{task}".{did_you_mean(task, tasks)}')
     if pinned.bundle.profile != spec.profile:
-        raise ConflictError(f'Run "{source}" has the profile "{spec.profile}", not "{pinned.bundle.profile}".')
+        raise ConflictError(
+            f'Run "{source}" has the profile "{spec.profile}", not "{pinned.bundle.profile}". '
+            "Deploy with that profile, or give `toolfleet fork` the project's PATH."
+        )
     runs.keep_for_retention(draft, source)
     if runs.start(draft, pinned, spec.workflow, root.input, run, spec.mode, fork=Fork(source, task)):
         note(draft, run, "fork", by, source=source, task=task)

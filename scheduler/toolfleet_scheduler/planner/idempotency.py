@@ -15,11 +15,14 @@ from toolfleet_scheduler.records import CallState, KeyRecord, Ref, Step
 
 
 def render_key(template: Json, scope: Scope, what: str) -> str:
-    """A null inside text is refused too: `charge:null` would make unrelated calls the same call."""
+    """A null or a blank inside text is refused too: `charge:null` would make unrelated calls the same call."""
     key = render(template, scope)
     parts = values_in(template, scope) if isinstance(template, str) else []
-    if key is None or not as_text(key).strip() or None in parts:
-        raise TemplateError(f"{what} {as_text(template)} is empty or null for this input")
+    if any(part is None or not as_text(part).strip() for part in (key, *parts)):
+        raise TemplateError(
+            f"{what} {as_text(template)} is empty or null for this input, or a part of it is. "
+            "Where that is allowed, write the part as `{{ value | default('none', true) }}`"
+        )
     return as_text(key)
 
 

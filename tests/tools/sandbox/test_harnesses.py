@@ -240,3 +240,14 @@ def test_a_result_past_the_limit_is_refused(code):
     with opened_sandbox("none", limits=Limits(value_bytes=100)) as sandbox:
         result = call(sandbox, code)
     assert (result.ending, result.message) == ("bad_output", "The tool's result is 102 bytes, and the limit is 100.")
+
+
+def test_typescript_gets_a_large_integer_whole(sandbox):
+    code = typescript("export const run = (input) => [input, `${input.id}`, input.small + 1]")
+    input = {"id": 2**53 + 1, "small": 1, "text": ":12345678901234567890", "float": 1e30}
+    assert output_of(call(sandbox, code, input)) == [input, str(2**53 + 1), 2]
+
+
+def test_a_run_that_takes_the_inputs_fields_is_told_so_before_it_runs(sandbox):
+    result = call(sandbox, python("def run(name, age): pass"), {"name": "Ada", "age": 36})
+    assert result.ending == "load_failed" and "def run(input)" in result.message

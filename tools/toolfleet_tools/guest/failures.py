@@ -70,10 +70,18 @@ def _input_advice(error: BaseException, input: dict[str, Any]) -> str:
     if isinstance(error, AttributeError) and isinstance(error.obj, dict) and error.name in error.obj:
         return f'The input is a plain dict: write ["{error.name}"] for .{error.name}.'
     run = next((code for code in _functions(error) if code.co_name == "run"), None)
-    fields = [name for name in run.co_varnames[: run.co_argcount] if name in input] if run else []
-    if isinstance(error, TypeError | AttributeError) and fields and fields[0] not in ("input", "config", "ctx"):
-        return f'`run` gets its whole input as one dict. Write `def run(input):`, and read input["{fields[0]}"].'
-    return ""
+    fields = fields_taken(run, input)
+    return whole_input_advice(fields[0]) if fields and isinstance(error, TypeError | AttributeError) else ""
+
+
+def fields_taken(run: Any, input: Any) -> list[str]:
+    """Those of the input that the code of `run` names as its parameters, as `def run(name, age)` does."""
+    names = run.co_varnames[: run.co_argcount] if run and isinstance(input, dict) else ()
+    return [name for name in names if name in input and name not in ("input", "config", "ctx")]
+
+
+def whole_input_advice(field: str) -> str:
+    return f'`run` gets its whole input as one dict. Write `def run(input):`, and read input["{field}"].'
 
 
 def _report(error: BaseException, call: dict[str, Any]) -> Any:

@@ -63,6 +63,13 @@ function checked(key, value) {
   return value;
 }
 
+// JSON.parse would round an id of 17 digits without a word.
+function parseExactly(text) {
+  const exact = (_, value, { source }) =>
+    typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+  return /(^|[:,[])\s*-?\d{16}/.test(text) ? parse(text, exact) : parse(text);
+}
+
 function returned(value, stateful) {
   const encode = (value) => stringify(value ?? null, checked);
   try {
@@ -84,7 +91,7 @@ function makeContext(call, state) {
     },
   });
   const { idempotency_key: idempotencyKey, attempt, run_id: runId } = call;
-  return { idempotencyKey, attempt, runId, resources, state: state ? parse(state) : null };
+  return { idempotencyKey, attempt, runId, resources, state: state ? parseExactly(state) : null };
 }
 
 function fileUrl(path) {
@@ -152,7 +159,7 @@ async function perform(call, input, state) {
   try {
     for (const [name, value] of Object.entries(call.env)) Deno.env.set(name, value);
     module = await settle(() => import(fileUrl(`${call.folder}/${call.entry}`)));
-    act = action(call, module, parse(input), context);
+    act = action(call, module, parseExactly(input), context);
   } catch (error) {
     return { ...failure(error, call), ending: "load_failed" };
   }
@@ -178,4 +185,4 @@ pack(await perform(rehearsal, '{"count": 1}', ""));
 write(encoder.encode("\n"));
 
 const [call, input, state] = readRequest();
-perform(parse(call), input, state).then(reply);
+perform(parseExactly(call), input, state).then(reply);

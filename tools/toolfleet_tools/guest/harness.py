@@ -176,6 +176,9 @@ def _action(call: dict[str, Any], module: ModuleType, input: Any, context: Conte
         return lambda: target(input) if context.state is None else target(input, context.state)
     if call["class_name"]:
         return lambda: api.call_class(target, input, context.resources)
+    # With one such parameter it may be meant. With more, it would run on the config and the context.
+    if len(fields := failures.fields_taken(getattr(target, "__code__", None), input)) > 1:
+        raise failures.NotATool(failures.whole_input_advice(fields[0]))
     return lambda: target(*[input, call["config"], context][: _arity(target)])
 
 

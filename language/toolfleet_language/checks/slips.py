@@ -1,0 +1,89 @@
+"""What could run as it is written, but was surely meant otherwise, and would go wrong without a word."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from toolfleet_language.definitions.tasks import RouterTask
+from toolfleet_language.errors import TemplateError, did_you_mean
+from toolfleet_language.expressions.syntax import Slot, expression_slot
+from toolfleet_language.grammar.nodes import Node
+from toolfleet_language.loading.workflows import Built
+from toolfleet_language.reachability import walk
+
+_NOT_A_CONSTANT = re.compile(r"\b(?:input|workflow|run|env|payload|headers|tasks)[.\[]\S|[{}]|\$\w")
+_BARE_OUTPUT = re.compile(r"\s*\.?tasks\.[\w-]+\.output(?:\.[\w-]+)*\s*")
+_STATUS = re.compile(r"""\btasks\.[\w-]+\.status\s*[=!]=\s*["']([^"']*)["']""")
+_STATUSES = ("succeeded", "failed", "cancelled", "skipped")
+_OF_A_TRUTH = ("true", "false", "default")
+
+
+def check_slips(built: Built) -> None:
+    for tool_id, tool in built.reach.tool_fields.items():
+        schema = built.workflow.tools[tool_id].input_schema if tool_id in built.workflow.tools else None
+        _check_key(tool.nodes.get("idempotency_key"), *(schema or {}).get("properties", ()))
+        for limit in tool.nodes.keys() & {"concurrency", "rate_limit"}:
+            _check_key(tool.at(limit).member("key"))
+    for agent in built.reach.agent_fields.values():
+        _check_key(agent.nodes["memory"].member("key") if "memory" in agent.nodes else None)
+    _check_key(built.file.at("concurrency").member("key") if "concurrency" in built.file.nodes else None)
+    for trigger in built.file.nodes["triggers"].members().values() if "triggers" in built.file.nodes else ():
+        _check_key(trigger.member("dedupe_key"))
+    _check_values(built.file.nodes.get("outputs"))
+    for task in walk(built.workflow.tasks):
+        fields = built.tasks[task.id]
+        for key in ("with", "outputs", "items", "if", "condition", "filter", "until"):
+            _check_values(fields.nodes.get(key), needs_braces=key in ("with", "outputs", "items"))
+        if isinstance(task, RouterTask):
+            _check_routes(task, fields.at("routes"))
+
+
+def _check_key(node: Node | None, *fields: str) -> None:
+    """A key with no expression makes all calls one, and all users' memories too."""
+    if node is not None and "{{" not in node.text and (_NOT_A_CONSTANT.search(node.text) or node.text in fields):
+        example = node.text if re.fullmatch(r"\w+(?:\.\w+)+", node.text) else f"input.{fields[0] if fields else 'id'}"
+        node.complain(
+            f'the key "{node.text}" is plain text, so it would be the same every time.'
+            f' Put what varies in double braces, as in "{{{{ {example} }}}}".'
+        )
+
+
+def _check_values(top: Node | None, *, needs_braces: bool = True) -> None:
+    for node in _scalars(top) if top else ():
+        if needs_braces and _BARE_OUTPUT.fullmatch(node.text):
+            node.complain(f'this is plain text. For the value, write "{{{{ {node.text.strip()} }}}}".')
+        for status in _STATUS.findall(node.text):
+            if status not in _STATUSES:
+                hint = did_you_mean(status, _STATUSES)
+                node.complain(f'a status is never "{status}". It is one of {", ".join(_STATUSES)}.{hint}')
+
+
+def _scalars(node: Node) -> Iterator[Node]:
+    if isinstance(node.value, str):
+        yield node
+    for member in node.members().values():
+        yield from _scalars(member)
+
+
+def _check_routes(task: RouterTask, routes: Node) -> None:
+    odd = [value for value in task.routes if value not in _OF_A_TRUTH]
+    with suppress(TemplateError):  # Reported where templates are checked.
+        if odd and _is_truth(expression_slot(task.condition)):
+            routes.at(odd[0]).complain(
+                f'the route "{odd[0]}" is never taken, since the condition is true or false. Name it `true` or `false`.'
+            )
+
+
+def _is_truth(expression: Slot | None) -> bool:
+    if expression is None or expression.path:
+        return False
+    from jinja2 import nodes
+
+    from toolfleet_language.expressions.evaluation import parse
+
+    def is_truth(node: nodes.Node) -> bool:
+        if isinstance(node, nodes.And | nodes.Or):
+            return is_truth(node.left) and is_truth(node.right)
+        return isinstance(node, nodes.Compare | nodes.Test | nodes.Not)
+
+    return is_truth(parse(expression.source))
