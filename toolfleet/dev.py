@@ -94,6 +94,9 @@ class Reloader:
                     self._reload()
         except OSError as error:
             say(f"Cannot watch {self._root}, so edits need a restart: {error}")
+            while not stop.wait(1):
+                self._keep_redis_up()
+                self._stop_if_no_worker()
 
     def _keep_redis_up(self) -> None:
         try:

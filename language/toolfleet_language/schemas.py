@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from toolfleet_language.defaults import with_defaults
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_language.errors import SchemaError, did_you_mean
 from toolfleet_language.validators import surely_fits, validator
-from toolfleet_language.values import from_json, shown, to_json
+from toolfleet_language.values import shown, to_json
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 _FAULTS_SHOWN = 5
-_WHOLE_FLOAT = re.compile(r"\.0(?:[,\]}]|$)")
 _RULES = {
     "type": "must be of type {}",
     "enum": "must be one of {}",
@@ -54,6 +54,8 @@ def faults(schema: Schema, value: Json) -> "Iterator[ValidationError]":
         yield from validator(schema_json).iter_errors(value)
     except Unresolvable as error:
         raise SchemaError(f'the schema refers to "{error.ref}", which is not inside it') from None
+    except re.error as error:
+        raise SchemaError(f"the schema's pattern {shown(error.pattern)} is no regular expression: {error}") from None
     except RecursionError:
         raise SchemaError("the value or its schema is nested too deeply") from None
 
@@ -80,51 +82,3 @@ def explain(fault: "ValidationError", *, secret: bool = False, secret_keys: bool
 def _field(path: Iterable[str | int]) -> str:
     name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")
     return shown(name) if name else "the value"
-
-
-def with_defaults(schema: Schema, value: Json) -> Json:
-    """A value with the schema's defaults in place of the fields that it leaves out, and 3 for an integer's 3.0."""
-    text = to_json(schema)
-    if '"default":' not in text and not ('"integer"' in text and _WHOLE_FLOAT.search(to_json(value))):
-        return value
-    try:
-        return _filled(schema, value, schema)
-    except RecursionError:
-        raise SchemaError("the value or its schema is nested too deeply") from None
-
-
-def _filled(schema: Any, value: Json, root: Schema) -> Json:
-    if not isinstance(schema, dict) or not isinstance(value, (dict, list, float)):
-        return value
-    for part in _parts(schema, root):
-        value = _filled(part, value, root)
-    if not isinstance(value, (dict, list)):
-        types = str(schema.get("type"))
-        return int(value) if "integer" in types and "number" not in types and value % 1 == 0 else value
-    if isinstance(value, list):
-        return [_filled(schema["items"], item, root) for item in value] if "items" in schema else value
-    filled = dict(value)
-    for name, field in schema.get("properties", {}).items():
-        if name in filled:
-            filled[name] = _filled(field, filled[name], root)
-        elif isinstance(field, dict) and "default" in field:
-            filled[name] = from_json(to_json(field["default"]))
-    return filled
-
-
-def _parts(schema: Schema, root: Schema) -> list[Any]:
-    """The other schemas that a value must also fit."""
-    reference = schema.get("$ref")
-    return [*schema.get("allOf", ()), *([referred(root, reference)] if isinstance(reference, str) else [])]
-
-
-def referred(root: Schema, reference: str) -> Any:
-    """What a reference such as `#/$defs/name` points to, or None."""
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    try:
-        return Registry().resolver_with_root(DRAFT202012.create_resource(root)).lookup(reference).contents
-    except Unresolvable:
-        return None

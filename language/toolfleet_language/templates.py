@@ -13,7 +13,7 @@ from toolfleet_language.expressions.data import Meter, member
 from toolfleet_language.expressions.syntax import Slot, expression_slot, only_slot, split
 from toolfleet_language.values import as_text
 
-__all__ = ["Scope", "as_text", "evaluate", "holds", "is_template", "render", "render_text", "values_in"]
+__all__ = ["Scope", "as_text", "evaluate", "holds", "is_template", "pieces_of", "render", "render_text"]
 
 Scope: TypeAlias = Mapping[str, object]
 
@@ -36,10 +36,10 @@ def render_text(template: str, scope: Scope) -> str:
     return _render_text(template, scope, Meter())
 
 
-def values_in(template: str, scope: Scope) -> list[Json]:
-    """The value of each expression in a text."""
+def pieces_of(template: str, scope: Scope) -> list[tuple[Json, bool]]:
+    """The literal texts and the values of expressions, in order, each with whether it is a value."""
     meter = Meter()
-    return [_value(part, scope, meter) for part in split(template) if isinstance(part, Slot)]
+    return [(part, False) if isinstance(part, str) else (_value(part, scope, meter), True) for part in split(template)]
 
 
 def evaluate(expression: Expression, scope: Scope) -> Json:

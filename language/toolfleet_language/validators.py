@@ -19,8 +19,8 @@ _SAFE_RECURSION = 500
 _REFERENCE = re.compile(r'"\$ref":("(?:[^"\\]|\\.)*")')
 _JUDGED_OTHERWISE = re.compile(r'"patternProperties"|"\$schema"|"\$ref":"(?!#)')
 """By jsonschema-rs, whose `\\w` is ASCII, and which takes an empty reference to allow anything."""
-_OTHER_IN_RUST = re.compile(r"\\[<>]|&&|~~|--|\[(?:[^\]\\]|\\.)*\[|[*+?}]\+|\{[^}]*\s|\{,")
-"""Syntax that Rust's regular expressions accept with another meaning than `re`'s."""
+_ESCAPE = re.compile(r"\\[pP]\{[^}]*\}|\\[^<>]")
+_CLASS = re.compile(r"\[\^?(\]?[^\]]*)\]")
 
 
 def surely_fits(schema_json: str, value: Json) -> bool:
@@ -80,10 +80,25 @@ def _matcher(pattern: str) -> Callable[[str], object]:
     """`re` can take years to refuse a text, and holds up the whole process. Only lookarounds and the like need it."""
     from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-    if not _OTHER_IN_RUST.search(pattern):
-        with suppress(SchemaError):
-            return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
-    return re.compile(pattern).search
+    with suppress(re.error):  # Only Rust has `\p{L}`, which pydantic models use.
+        if _means_other_in_rust(pattern):
+            return _python_matcher(pattern)
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    except SchemaError:
+        return _python_matcher(pattern)
+
+
+def _python_matcher(pattern: str) -> Callable[[str], object]:
+    """By itself, `re` lets a final newline past `$`."""
+    return re.compile(f"{pattern[:-1]}\\Z" if _ESCAPE.sub("x", pattern).endswith("$") else pattern).search
+
+
+def _means_other_in_rust(pattern: str) -> bool:
+    """There `\\<` is a word's edge, classes nest and have operators, and quantifiers differ."""
+    plain = _ESCAPE.sub("x", pattern)
+    in_class = any(re.search(r"&&|~~|--|\[|\\", inside) for inside in _CLASS.findall(plain))
+    return in_class or bool(re.search(r"\\|[*+?}]\+|\{[^}]*\s|\{,", _CLASS.sub("x", plain)))
 
 
 def _pattern(_: object, pattern: str, value: Json, __: object) -> "Iterator[ValidationError]":

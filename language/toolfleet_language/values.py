@@ -52,6 +52,16 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
+def is_whole_float(value: object) -> bool:
+    """Such as the 3.0 of `6 / 2`. Above 2^53 every float is whole, and none stands for an integer."""
+    return isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+
+
+def as_label(value: Json) -> str:
+    """As `as_text`, but the same for 3.0 as for 3."""
+    return as_text(int(value) if is_whole_float(value) else value)
+
+
 def digest(value: Json) -> str:
     """A hash that ignores the order of keys."""
     return hashlib.sha256(_encode(value, sort_keys=True)).hexdigest()
@@ -72,7 +82,7 @@ def shown(value: Json, width: int = 80) -> str:
 
 def parse_duration(value: object) -> float:
     """Seconds, from `500ms`, `1h30m`, `5 minutes` or a number of seconds."""
-    if isinstance(value, str) and re.fullmatch(r"[\d.\s]+M\s*", value):
+    if isinstance(value, str) and re.match(r"[\d.\s]+M(?![A-Za-z])", value):
         raise InvalidError(f"{shown(value)} could be minutes or months. Write minutes as 5m, and a month as 30d.")
     seconds = _seconds(value)
     if not 0 <= seconds <= _LONGEST_SECONDS:

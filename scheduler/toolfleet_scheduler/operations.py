@@ -101,8 +101,16 @@ class Operations:
 
     def _act(self, run: str, decide: Callable[[Draft], None], *, new_work: bool = False) -> None:
         receipt = cells.receipt(run, self._key or secrets.token_hex(8))
-        if self._key is None or self.store.view().peek(receipt) is None:
-            self.store.transact(decide, receipt=receipt, new_work=new_work)
+
+        def has_acted() -> bool:
+            return self._key is not None and self.store.view().peek(receipt) is not None
+
+        try:
+            if not has_acted():
+                self.store.transact(decide, receipt=receipt, new_work=new_work)
+        except InvalidError:
+            if not has_acted():  # Else its twin got there first.
+                raise
 
     def cancel(self, run: str, by: str) -> None:
         self._act(run, lambda draft: commands.cancel(draft, run, by))
@@ -122,10 +130,13 @@ class Operations:
 
         def decide(draft: Draft) -> str:
             spec = draft.spec(run)
+            fork = id or runs.new_id(spec.workflow, token)
+            if id is None and draft.find_spec(fork):
+                return fork
             deployed = deployments.current(draft).get(spec.project)
             current = deployed.bundle if deployed and spec.workflow in deployed.workflows else spec.bundle
             pinned = self.store.bundles.add(Pinned.of(bundle)) if bundle else draft.snapshot.bundle(current)
-            commands.fork(draft, run, task, pinned, fork := id or runs.new_id(spec.workflow, token), by)
+            commands.fork(draft, run, task, pinned, fork, by)
             return fork
 
         return self.store.transact(decide, new_work=True)

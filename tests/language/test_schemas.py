@@ -115,6 +115,11 @@ def test_a_very_deep_value_or_chain_of_references_is_refused_and_crashes_nothing
         ({"pattern": r"^\<.+\>$"}, "<a>", "a"),
         ({"pattern": "^[[a-z]]$"}, "a]", "a"),
         ({"pattern": r"^\W+$"}, "-", "é"),
+        ({"pattern": r"^\p{L}+$"}, "é", "1"),
+        ({"pattern": r"^\[([a-z]+ ?)+\]$"}, "[a b]", "[" + "a" * 100),
+        ({"pattern": "^([a-z]+(--)?)+$"}, "a--b", "a" * 100 + "!"),
+        ({"pattern": r"^(?!x)\d+$"}, "12", "12\n"),
+        ({"properties": {"a": {"pattern": "("}}}, {}, {"a": "("}),
         ({"multipleOf": 0.01}, 19.99, 19.995),
         ({"multipleOf": 0.01, "patternProperties": {}}, 19.99, 19.995),
         ({"$schema": "http://json-schema.org/draft-03/schema#", "properties": {"a": {"required": True}}}, {"a": 1}, {}),
@@ -152,3 +157,17 @@ def test_a_pattern_means_what_it_does_to_re():
 def test_a_whole_float_becomes_an_integer_where_the_schema_wants_one():
     schema = {"properties": {"n": {"items": {"type": ["integer", "null"]}}, "x": {"type": "number"}}}
     assert repr(checked(schema, {"n": [3.0, None], "x": 3.0}, fill_defaults=True)) == "{'n': [3, None], 'x': 3.0}"
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "filled"),
+    [
+        ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, 3.0, "3"),
+        ({"anyOf": [{"type": "integer"}, {"type": "number"}]}, 3.0, "3.0"),
+        ({"additionalProperties": {"type": "integer"}}, {"a": 3.0}, "{'a': 3}"),
+        ({"prefixItems": [{"type": "integer"}]}, [3.0, 3.0], "[3, 3.0]"),
+        ({"items": {"type": "integer"}}, [3.0, 1e23], "[3, 1e+23]"),
+    ],
+)
+def test_whole_floats_are_found_wherever_the_schema_is_certain(schema, value, filled):
+    assert repr(checked(schema, value, fill_defaults=True)) == filled

@@ -33,7 +33,15 @@ def test_a_key_without_its_braces_is_refused(folder, text):
 
 
 @pytest.mark.parametrize(
-    "key", ["nightly-export", "example.com", "'refund:{{ input.order }}'", "\"{{ 'input.csv' }}\""]
+    "key",
+    [
+        "nightly-export",
+        "a.run.app",
+        "tasks.googleapis.com",
+        "nightly-run.lock",
+        "'refund:{{ input.order }}'",
+        "\"{{ 'input.csv' }}\"",
+    ],
 )
 def test_a_key_may_be_a_constant(folder, key):
     assert folder.workflow(with_tool(f"idempotency_key: {key}, {ORDER}")).tools["t"].idempotency_key
@@ -45,6 +53,9 @@ def test_a_key_may_be_a_constant(folder, key):
         ("{tool: t, with: {n: tasks.a.output.n}}", 'write "{{ tasks.a.output.n }}"'),
         ("{tool: t, if: tasks.a.status == 'success'}", 'a status is never "success"'),
         ("{type: router, condition: input.n > 2, routes: {yes: {tool: t}, default: {tool: t}}}", "never taken"),
+        ("{tool: t, if: \"tasks.a.status in ['failed', 'success']\"}", 'a status is never "success"'),
+        ("{type: router, condition: tasks.a.status, routes: {success: {tool: t}}}", 'a status is never "success"'),
+        ("{type: signal, signal: {id: go, payload: 'tasks.a.output[0]'}}", "this is plain text"),
         ("{prompt: Summarise this, with: {text: Hi}}", "neither reads `input`"),
         ("{tool: t, with: '{{ input.order-id }}'}", "Write input['order-id']"),
         ("{type: wait, duration: 1M}", "minutes or months"),
@@ -62,6 +73,7 @@ def test_a_slip_in_a_task_is_refused_with_its_fix(folder, task, message):
         "{type: router, condition: input.n > 2 and not input.b, routes: {true: {tool: t}, false: {tool: t}}}",
         "{prompt: Summarise it, instructions: 'It is {{ input.text }}', with: {text: Hi}}",
         "{type: wait, duration: 1H30M}",
+        "{tool: t, if: input.tasks.build.status == 'done', with: \"WHERE tasks.items.status != 'done'\"}",
     ],
 )
 def test_what_only_looks_like_a_slip_is_accepted(folder, task):

@@ -2,6 +2,7 @@ import pytest
 
 from toolfleet_language.definitions.testing import Mode
 from toolfleet_language.errors import InvalidError
+from toolfleet_scheduler.operations import Operations
 
 
 def paying(tool="", task="", rest="", more=""):
@@ -169,3 +170,23 @@ def test_compensating_an_enclosing_task_retires_the_keys_beneath_it(rig):
     assert rig.echo_all(failing={"ship"}) == ["all/pay", "ship", "all/~undo"]
     rig.operations.retry(run, "ops")
     assert rig.echo_all() == ["all/pay", "ship"]
+
+
+def test_a_whole_float_gives_the_same_key_as_its_integer(rig):
+    rig.launch(paying(), {"order": 3})
+    rig.start({"order": 3.0})
+    assert len(rig.echo_all()) == 1
+
+
+def test_a_keyed_command_whose_twin_acts_first_is_no_conflict(rig, monkeypatch):
+    run = rig.launch("tasks: [{type: approval, prompt: Go}]")
+    keyed, transact = Operations(rig.store, "key"), rig.store.transact
+
+    def after_twin(*arguments, **options):
+        monkeypatch.undo()
+        keyed.approve(run, "Ada")
+        return transact(*arguments, **options)
+
+    monkeypatch.setattr(rig.store, "transact", after_twin)
+    keyed.approve(run, "Ada")
+    assert len(rig.operations.show(run).actions) == 1

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from toolfleet_language.defaults import with_defaults
 from toolfleet_language.definitions.bundle import Workflow
 from toolfleet_language.definitions.common import Schema, Template
 from toolfleet_language.definitions.tasks import AgentTask, ToolTask, WorkflowTask
@@ -11,7 +12,7 @@ from toolfleet_language.errors import SchemaError
 from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
 from toolfleet_language.reachability import walk
-from toolfleet_language.schemas import explain, faults, with_defaults
+from toolfleet_language.schemas import explain, faults
 from toolfleet_language.templates import is_template
 
 if TYPE_CHECKING:

@@ -11,10 +11,15 @@ from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
 from toolfleet_language.reachability import walk
 
-_NOT_A_CONSTANT = re.compile(r"\b(?:input|workflow|run|env|payload|headers|tasks)[.\[]\S|[{}]|\$\w")
-_BARE_OUTPUT = re.compile(r"\s*\.?tasks\.[\w-]+\.output(?:\.[\w-]+)*\s*")
-_STATUS = re.compile(r"""\btasks\.[\w-]+\.status\s*[=!]=\s*["']([^"']*)["']""")
+_NOT_A_CONSTANT = re.compile(
+    r"(?<![\w.-])\.?(?:(?:input|payload|headers|env|workflow)[.\[]\S|run\.(?:id|s\w+_at)|tasks\.[\w-]+\.output)|[{}]|\$\w"
+)
+_BARE_OUTPUT = re.compile(r"\s*\.?tasks\.[\w-]+\.output(?:\.[\w-]+|\[\d+\])*\s*")
+_STATUS = re.compile(
+    r"""(?<![\w.\]-])\.?tasks\.[\w-]+\.status\s*(?:[=!]=\s*("[^"]*"|'[^']*')|(?:not )?in\s*\[(.*?)\])"""
+)
 _STATUSES = ("succeeded", "failed", "cancelled", "skipped")
+_TEMPLATES = ("with", "outputs", "items", "signal", "prompt", "message")
 _OF_A_TRUTH = ("true", "false", "default")
 
 
@@ -32,8 +37,8 @@ def check_slips(built: Built) -> None:
     _check_values(built.file.nodes.get("outputs"))
     for task in walk(built.workflow.tasks):
         fields = built.tasks[task.id]
-        for key in ("with", "outputs", "items", "if", "condition", "filter", "until"):
-            _check_values(fields.nodes.get(key), needs_braces=key in ("with", "outputs", "items"))
+        for key in (*_TEMPLATES, "if", "condition", "filter", "until"):
+            _check_values(fields.nodes.get(key), needs_braces=key in _TEMPLATES)
         if isinstance(task, RouterTask):
             _check_routes(task, fields.at("routes"))
 
@@ -45,6 +50,7 @@ def _check_key(node: Node | None, *fields: str) -> None:
         node.complain(
             f'the key "{node.text}" is plain text, so it would be the same every time.'
             f' Put what varies in double braces, as in "{{{{ {example} }}}}".'
+            f""" If it is meant as a constant, write "{{{{ '{node.text}' }}}}"."""
         )
 
 
@@ -52,10 +58,16 @@ def _check_values(top: Node | None, *, needs_braces: bool = True) -> None:
     for node in _scalars(top) if top else ():
         if needs_braces and _BARE_OUTPUT.fullmatch(node.text):
             node.complain(f'this is plain text. For the value, write "{{{{ {node.text.strip()} }}}}".')
-        for status in _STATUS.findall(node.text):
-            if status not in _STATUSES:
-                hint = did_you_mean(status, _STATUSES)
-                node.complain(f'a status is never "{status}". It is one of {", ".join(_STATUSES)}.{hint}')
+        expressions = re.findall(r"\{\{(.*?)\}\}", node.text, re.DOTALL) if needs_braces else [node.text]
+        compared = " ".join("".join(found) for each in expressions for found in _STATUS.findall(each))
+        for status in re.findall(r"""["']([^"']*)["']""", compared):
+            _check_status(status, node)
+
+
+def _check_status(status: str, node: Node) -> None:
+    if status not in _STATUSES:
+        hint = did_you_mean(status, _STATUSES)
+        node.complain(f'a status is never "{status}". It is one of {", ".join(_STATUSES)}.{hint}')
 
 
 def _scalars(node: Node) -> Iterator[Node]:
@@ -66,6 +78,9 @@ def _scalars(node: Node) -> Iterator[Node]:
 
 
 def _check_routes(task: RouterTask, routes: Node) -> None:
+    if re.fullmatch(r"[{\s.]*tasks\.[\w-]+\.status[\s}]*", task.condition):
+        for value in task.routes.keys() - {"default"}:
+            _check_status(value, routes.at(value))
     odd = [value for value in task.routes if value not in _OF_A_TRUTH]
     with suppress(TemplateError):  # Reported where templates are checked.
         if odd and _is_truth(expression_slot(task.condition)):

@@ -33,7 +33,9 @@ def shift(
 
 def _months_on(moment: datetime, months: int) -> datetime:
     """The same day, or the last of a shorter month."""
-    year, month = divmod(12 * moment.year + moment.month - 1 + months, 12)
+    if months % 1:
+        raise TemplateError("shift moves by whole months")
+    year, month = divmod(12 * moment.year + moment.month - 1 + int(months), 12)
     return moment.replace(year, month + 1, min(moment.day, monthrange(year, month + 1)[1]))
 
 

@@ -6,11 +6,11 @@ A validator ignores a keyword that it does not know, so a misspelt one would che
 import re
 from contextlib import suppress
 
+from toolfleet_language.defaults import referred
 from toolfleet_language.definitions.common import Schema
 from toolfleet_language.errors import did_you_mean
 from toolfleet_language.grammar.nodes import Node, ReportedError
 from toolfleet_language.grammar.shapes import Shape, mismatch
-from toolfleet_language.schemas import referred
 
 _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _TYPE_ALIASES = {

@@ -41,7 +41,7 @@ def _binding(fields: Fields) -> Binding:
         raise fields.node.refuse(f"a binding of kind {kind} needs `config`")
     check_templates(fields.nodes.get("config"), Place(CALL_NAMES, secrets=True))
     path = config.get("path") if kind in PATH_KINDS else None
-    if path and re.search(r"\$[{A-Z]", path):
+    if path and re.search(r"\$[{A-Za-z]", path):
         fields.at("config", "path").complain("no shell reads this path. Write ~ for $HOME, or {{ env.NAME }}.")
     if path and path != ":memory:" and not path.startswith("{{"):
         config["path"] = str(beside(fields.at("config", "path"), path))

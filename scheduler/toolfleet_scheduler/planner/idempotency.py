@@ -3,8 +3,8 @@
 from toolfleet_language.definitions.common import Json
 from toolfleet_language.definitions.tools import Tool
 from toolfleet_language.errors import TemplateError
-from toolfleet_language.templates import Scope, render, values_in
-from toolfleet_language.values import as_text, digest
+from toolfleet_language.templates import Scope, pieces_of, render
+from toolfleet_language.values import as_label, as_text, digest
 from toolfleet_scheduler import cells
 from toolfleet_scheduler.codec import decode, encode
 from toolfleet_scheduler.planner.changes import FLEET, Event
@@ -16,14 +16,14 @@ from toolfleet_scheduler.records import CallState, KeyRecord, Ref, Step
 
 def render_key(template: Json, scope: Scope, what: str) -> str:
     """A null or a blank inside text is refused too: `charge:null` would make unrelated calls the same call."""
-    key = render(template, scope)
-    parts = values_in(template, scope) if isinstance(template, str) else []
-    if any(part is None or not as_text(part).strip() for part in (key, *parts)):
+    pieces = pieces_of(template.strip(), scope) if isinstance(template, str) else [(render(template, scope), True)]
+    key = "".join(as_label(piece) for piece, _ in pieces)
+    if not key.strip() or any(piece is None or not as_text(piece).strip() for piece, is_value in pieces if is_value):
         raise TemplateError(
             f"{what} {as_text(template)} is empty or null for this input, or a part of it is. "
             "Where that is allowed, write the part as `{{ value | default('none', true) }}`"
         )
-    return as_text(key)
+    return key
 
 
 def find(node: Node, name: str) -> KeyRecord | None:

@@ -248,6 +248,17 @@ def test_typescript_gets_a_large_integer_whole(sandbox):
     assert output_of(call(sandbox, code, input)) == [input, str(2**53 + 1), 2]
 
 
+def test_typescript_can_pass_a_large_integer_on_and_a_large_float_stays_one(sandbox):
+    code = typescript("export const run = (input) => [JSON.stringify(input), 1.5e17]")
+    assert repr(output_of(call(sandbox, code, [2**53 + 1]))) == f"['[{2**53 + 1}]', 1.5e+17]"
+
+
+@pytest.mark.parametrize("names", ["input, options, extra", "event, context"])
+def test_parameters_may_share_their_names_with_fields(sandbox, names):
+    input = dict.fromkeys(names.split(", "), 1)
+    assert output_of(call(sandbox, python(f"def run({names}): return 1"), input)) == 1
+
+
 def test_a_run_that_takes_the_inputs_fields_is_told_so_before_it_runs(sandbox):
     result = call(sandbox, python("def run(name, age): pass"), {"name": "Ada", "age": 36})
     assert result.ending == "load_failed" and "def run(input)" in result.message

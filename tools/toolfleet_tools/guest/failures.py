@@ -77,7 +77,8 @@ def _input_advice(error: BaseException, input: dict[str, Any]) -> str:
 def fields_taken(run: Any, input: Any) -> list[str]:
     """Those of the input that the code of `run` names as its parameters, as `def run(name, age)` does."""
     names = run.co_varnames[: run.co_argcount] if run and isinstance(input, dict) else ()
-    return [name for name in names if name in input and name not in ("input", "config", "ctx")]
+    fields = [name for name in names if name in input and name not in ("input", "config", "ctx", "context")]
+    return fields if fields[:1] == list(names[:1]) else []
 
 
 def whole_input_advice(field: str) -> str:

@@ -16,6 +16,9 @@ class RetryableError extends Error {
 }
 class NotATool extends Error {}
 Object.assign(globalThis, { PermanentError, RetryableError });
+BigInt.prototype.toJSON = function () {
+  return JSON.rawJSON(String(this));
+};
 
 function write(bytes) {
   for (let done = 0; done < bytes.length;) done += replies.writeSync(bytes.subarray(done));
@@ -51,7 +54,8 @@ function reply(outcome) {
 
 // Refuses what JSON.stringify would turn into {}, or drop, without a word.
 function checked(key, value) {
-  if (typeof value === "bigint") return JSON.rawJSON(String(value));
+  // In plain digits, the next tool would take it for an exact integer.
+  if (Number.isInteger(value) && !Number.isSafeInteger(value)) return JSON.rawJSON(value.toExponential());
   const refuse = (fault) => {
     throw new TypeError(`${key ? `"${key}"` : "it"} ${fault}`);
   };

@@ -2,7 +2,7 @@
 
 from toolfleet_language.definitions.tasks import RouterTask
 from toolfleet_language.templates import evaluate
-from toolfleet_language.values import as_text, shown
+from toolfleet_language.values import as_label, as_text, shown
 from toolfleet_scheduler.planner.behaviour import Behaviour
 from toolfleet_scheduler.planner.children import is_tolerated, skip_task, start_task
 from toolfleet_scheduler.planner.node import Node
@@ -14,8 +14,7 @@ class RouterStep(Behaviour):
     def begin(self, node: Node) -> None:
         task = node.task_as(RouterTask)
         value = evaluate(task.condition, task_scope(node))
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value
-        route = task.routes.get(as_text(value)) or task.routes.get(as_text(whole)) or task.routes.get("default")
+        route = task.routes.get(as_text(value)) or task.routes.get(as_label(value)) or task.routes.get("default")
         if route is None:
             message = f"No route matches {shown(value)}. The routes are {', '.join(task.routes)}; add it, or `default`."
             self.fail(node, node.failure("route", message))
