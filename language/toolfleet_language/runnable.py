@@ -144,7 +144,7 @@ class _Check:
             scripted = [name for name, scenario in self.workflow.scenarios.items() if agent.id in scenario.agents]
             fix = f"Add its turns under `scenarios.{self.mode.scenario or 'NAME'}.agents.{agent.id}`."
             if scripted and not self.mode.scenario:
-                fix = f"Run with --scenario {scripted[0]}."
+                fix = f"Run with --scenario {scripted[0]}, or in a test give `scenario: {scripted[0]}`."
             yield Problem(agent.where, f'agent "{agent.id}" has no script, and a mocked run never calls a model. {fix}')
         if not self.mode.mock and not agent.models:
             fix = 'Give it one, such as `model: "openai:gpt-4o"`, or mark an entry of `models` with `default: true`.'

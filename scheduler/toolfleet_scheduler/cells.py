@@ -49,6 +49,8 @@ traced = _of_run("traced")
 """Set once a worker has sent the run's span."""
 spent_budget = _of_run("spent_budget")
 """The step whose budget last failed a turn, in this run or a child run."""
+last_fork = _of_run("last_fork")
+"""The newest run that was forked from this one."""
 undo_log = _of_run("undo")
 """A list: the steps with a compensation, as they finished."""
 journal = _of_run("journal")

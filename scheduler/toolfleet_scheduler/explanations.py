@@ -19,6 +19,7 @@ from toolfleet_scheduler.store import keys, members
 from toolfleet_scheduler.store.store import Store
 from toolfleet_scheduler.views import Reason
 
+_KEEPS_DEFINITION = "A run keeps its definition. If that is at fault, undo the step by hand, and use --output null."
 _MOST_REASONS = 200
 _ON_A_TIMER = frozenset({"retry", "timer", "rate", "lost"})
 
@@ -107,7 +108,7 @@ class Explainer:
             "approval": (f"waits for approval: {detail}", _command("approve", run, *step)),
             "question": (f"asks: {detail}", _command("answer", run, "TEXT", *step)),
             "doubt": (f"is in doubt: its effect may or may not have happened. {detail}", resolve),
-            "undo": (f"is a compensation that failed: {detail}", resolve),
+            "undo": (f"is a compensation that failed: {detail}\n{_KEEPS_DEFINITION}", resolve),
         }[blocker.kind]
 
     def _budget(self, blocker: Blocker) -> tuple[str, str]:

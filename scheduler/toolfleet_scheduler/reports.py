@@ -15,6 +15,7 @@ from toolfleet_scheduler.codec import decode
 from toolfleet_scheduler.conversation import Reply
 from toolfleet_scheduler.planner import gates, outputs
 from toolfleet_scheduler.planner.agents import transcript
+from toolfleet_scheduler.planner.children import KEEPS_RESULT
 from toolfleet_scheduler.planner.draft import Draft
 from toolfleet_scheduler.planner.node import Node
 from toolfleet_scheduler.records import ENDED, Attempt, Claim, Failure, Join, Ref, RunStatus, Talk
@@ -177,6 +178,7 @@ def _step_view(node: Node) -> StepView:
     worked = [*((each.started_at, each.ended_at) for each in attempts), *([(claim.at, None)] if claim else [])]
     join, gate = step.state if isinstance(step.state, Join) else None, gates.awaited(node)
     waits_for = step.blocker.kind if step.blocker else None
+    is_all_kept = step.kind in KEEPS_RESULT or (step.has_ended and not step.acted)
     return StepView(
         path=node.ref.path,
         kind=step.kind,
@@ -192,7 +194,7 @@ def _step_view(node: Node) -> StepView:
         waits_for=waits_for if gate is None else gate.purpose if gate.purpose in ("key", "rate") else "slot",
         progress=Progress(join.total, join.started - step.open, join.failed) if join else None,
         usage=Usage.of(step.spend) if step.spend else None,
-        reused=ReuseView(**asdict(step.reused)) if step.reused else None,
+        reused=ReuseView(**asdict(step.reused)) if step.reused and is_all_kept else None,
         compensated=step.undone,
         child_run=step.child_run,
     )

@@ -88,3 +88,29 @@ def test_a_shell_variable_in_a_path_is_refused(folder):
 def test_code_that_was_only_put_in_the_tools_folder_is_told_its_entry(folder):
     folder.write({"tools/hello.py": "def run(input): pass"})
     assert "execute: tools/hello.py" in folder.problem("tasks: [{tool: hello}]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        with_tool(f'approval: "input.ordr | default(0) > 100", {ORDER}'),
+        with_tool(ORDER).replace("{tool: t}", "{agent: a}") + "\nagents: [{id: a, tools: [{id: t, with: {ordr: A}}]}]",
+    ],
+)
+def test_a_near_miss_of_a_field_is_refused_where_it_would_lift_a_guard(folder, text):
+    assert 'Did you mean "order"?' in folder.problem(text)
+    assert folder.workflow(text.replace("ordr", "unlisted"))
+
+
+@pytest.mark.parametrize(("cron", "words"), [("0 9 * * * *", "needs five"), ("*/90 * * * *", "larger than its field")])
+def test_a_schedule_that_would_fire_more_often_than_it_reads_is_refused(folder, cron, words):
+    assert words in folder.problem(f"schedule: {{cron: '{cron}'}}\n" + with_tasks())
+
+
+def test_a_mock_of_an_mcp_tool_must_be_on_its_servers_allow_list(folder):
+    text = """
+        agents: [{id: a, mcps: [{id: s, command: server, tools: [put]}]}]
+        tasks: [{agent: a, prompt: Hi}]
+        scenarios: {one: {tools: {s.putt: {kind: echo}}}}
+    """
+    assert 'Did you mean "s.put"?' in folder.problem(text)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from toolfleet_language.errors import DefinitionError
+from toolfleet_language.errors import DefinitionError, InvalidError
 
 TOOLS = """
     name: p
@@ -244,3 +244,16 @@ def test_a_workflow_that_triggers_itself_stops_at_the_depth_limit(rig):
 def test_keys_that_could_do_nothing_are_refused(rig, task):
     with pytest.raises(DefinitionError):
         launch(rig, task)
+
+
+def test_a_run_that_was_forked_is_not_retried_and_its_fork_calls_reused_only_what_it_kept(rig):
+    groups = (
+        f"{{id: {name}, type: composite, tasks: [{task}]}}" for name, task in (("g", BOOK), ("h", "{tool: echo}"))
+    )
+    run = launch(rig, *groups, LAST)
+    rig.echo_all(failing={"last"})
+    fork = rig.operations.fork(run, "last", "ops")
+    assert rig.echo_all() == ["g/book", "last"]
+    assert [step.path for step in rig.operations.steps(fork) if step.reused] == ["h", "h/echo-2"]
+    with pytest.raises(InvalidError, match=f'forked as "{fork}"'):
+        rig.operations.retry(run, "ops")

@@ -129,3 +129,20 @@ def test_a_test_can_choose_its_profile(check):
         tasks: [{tool: t}]
         tests: [{scenario: s, expect: {output: usual}}, {scenario: s, profile: ci, expect: {output: ci}}]
     """)
+
+
+def test_a_scripted_call_of_a_tool_that_the_agent_lacks_fails_its_test(write, faults_of):
+    path = write("""
+        tools: [{id: charge, execute: "def run(i): pass"}]
+        agents: [{id: a}]
+        tasks: [{agent: a, prompt: Hi}]
+        scenarios: {s: {agents: {a: [{tool_calls: [{tool: chrage}]}, {text: Done}]}}}
+        tests: [{id: t, scenario: s}]
+    """)
+    fault = faults_of(path)["t"]
+    assert "was refused" in fault and "charge" in fault
+
+
+def test_an_assert_that_was_quoted_twice_fails(write, faults_of):
+    path = write("tasks: [{type: aggregate, outputs: 1}]\ntests: [{id: t, expect: {assert: [\"'output == 5'\"]}}]")
+    assert "gives the text" in faults_of(path)["t"]

@@ -8,7 +8,7 @@ import typer
 from toolfleet.cli import common
 from toolfleet.cli.common import IdOption, RunArgument, WaitOption
 from toolfleet.identity import user_name
-from toolfleet.terminal.text import command, say
+from toolfleet.terminal.text import command, reason_text, say
 
 app = typer.Typer()
 _PANEL = "Steer"
@@ -19,6 +19,9 @@ def cancel(run: RunArgument) -> None:
     """Stop a run and its child runs, then run its compensations."""
     with common.acting_on(run, f'Cancelled run "{run}".') as session:
         session.operations.cancel(run, user_name())
+        for reason in session.operations.why(run):
+            if reason.kind in ("doubt", "undo"):
+                say(f"The run ends only once this is settled. {reason_text(reason)}")
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from msgspec import UNSET, to_builtins
@@ -16,8 +17,9 @@ from toolfleet_language.errors import TemplateError
 from toolfleet_language.expressions.syntax import expression_slot
 from toolfleet_language.references import references
 from toolfleet_language.runnable import mock_for, scenario_of
-from toolfleet_language.templates import Scope, holds
+from toolfleet_language.templates import Scope, evaluate
 from toolfleet_language.values import shown
+from toolfleet_scheduler.conversation import Results
 from toolfleet_scheduler.records import Ref
 
 _MOST_LISTED = 20
@@ -25,7 +27,9 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True)
 class Fault:
-    kind: Literal["trouble", "call", "prompt", "status", "error", "output", "calls", "order", "assert", "unused"]
+    kind: Literal[
+        "trouble", "call", "prompt", "script", "status", "error", "output", "calls", "order", "assert", "unused"
+    ]
     message: str
     subject: str = ""
     """The tool, agent or task that it is about."""
@@ -36,7 +40,7 @@ def judge(played: Played) -> list[Fault]:
     case, result = played.case, played.result
     if played.trouble:
         return [Fault("trouble", "\n".join([played.trouble, *_waits(result)]))]
-    if cause := next(_departures(case, result), None) or next(_status(played), None):
+    if cause := next(chain(_departures(case, result), _refused_calls(result), _status(played)), None):
         return [cause]
     unused = (Fault("unused", f"The test gives {cue}, but nothing waited for it.") for cue in played.unused)
     return [*_outcome(case, result), *_counts(case, result), *_order(case, result), *_asserts(case, result), *unused]
@@ -64,6 +68,18 @@ def _departure(step: Step, name: str, given: Json, recorded: Sequence[Json], mad
     missed = [each for each in recorded if each not in made] or recorded
     lines = min((differences(each, given, name) for each in missed), key=len, default=None)
     return "\n".join([headline, *map(indented, lines or [f"No call was recorded. Its {name} is {shown(given, 500)}."])])
+
+
+def _refused_calls(result: RunResult) -> Iterator[Fault]:
+    """A script goes on to its answer whatever became of its calls, so a misspelt one would pass unseen."""
+    for transcript in result.transcripts:
+        steps = [step.view for step in result.steps if step.path.rpartition("/")[0] == transcript.path]
+        told = [each for entry in transcript.entries if isinstance(entry, Results) for each in entry.results]
+        if len(told) > sum(step.path.rpartition("/")[2].startswith("call-") for step in steps):
+            errors = {step.error.message for step in steps if step.error}
+            reason = next((each.content for each in told if each.failed and each.content not in errors), "")
+            headline = f'A call in the script of "{transcript.agent}" was refused, and did not run:'
+            yield Fault("script", f"{headline}\n{indented(reason)}", transcript.agent)
 
 
 def _status(played: Played) -> Iterator[Fault]:
@@ -134,7 +150,9 @@ def _asserts(case: Case, result: RunResult) -> Iterator[Fault]:
     scope = _scope(case, result) if case.test.expect.asserts else {}
     for expression in case.test.expect.asserts:
         try:
-            if not holds(expression, scope):
+            if (value := evaluate(expression, scope)) and isinstance(value, str):
+                yield Fault("assert", f"assert: {expression} gives the text {shown(value)}, and not true or false")
+            elif not value:
                 yield Fault("assert", "\n".join([f"assert: {expression} does not hold", *_values(expression, scope)]))
         except TemplateError as error:
             yield Fault("assert", f"assert: {error}")

@@ -18,6 +18,7 @@ _BARE_OUTPUT = re.compile(r"\s*\.?tasks\.[\w-]+\.output(?:\.[\w-]+|\[\d+\])*\s*"
 _STATUS = re.compile(
     r"""(?<![\w.\]-])\.?tasks\.[\w-]+\.status\s*(?:[=!]=\s*("[^"]*"|'[^']*')|(?:not )?in\s*\[(.*?)\])"""
 )
+_INPUT_FIELD = re.compile(r"(?<![\w.\]])\.?input\.(\w+)\b(?!\()")
 _STATUSES = ("succeeded", "failed", "cancelled", "skipped")
 _TEMPLATES = ("with", "outputs", "items", "signal", "prompt", "message")
 _OF_A_TRUTH = ("true", "false", "default")
@@ -26,10 +27,16 @@ _OF_A_TRUTH = ("true", "false", "default")
 def check_slips(built: Built) -> None:
     for tool_id, tool in built.reach.tool_fields.items():
         schema = built.workflow.tools[tool_id].input_schema if tool_id in built.workflow.tools else None
-        _check_key(tool.nodes.get("idempotency_key"), *(schema or {}).get("properties", ()))
+        known = list((schema or {}).get("properties", ()))
+        _check_key(tool.nodes.get("idempotency_key"), *known)
+        for key in tool.nodes.keys() & {"approval", "idempotency_key", "concurrency", "rate_limit"}:
+            for node in _scalars(tool.at(key)):
+                for name in _INPUT_FIELD.findall(node.text):
+                    _check_field(name, known, tool_id, node)
         for limit in tool.nodes.keys() & {"concurrency", "rate_limit"}:
             _check_key(tool.at(limit).member("key"))
-    for agent in built.reach.agent_fields.values():
+    for agent_id, agent in built.reach.agent_fields.items():
+        _check_fixed_fields(agent_id, agent.at("tools"), built)
         _check_key(agent.nodes["memory"].member("key") if "memory" in agent.nodes else None)
     _check_key(built.file.at("concurrency").member("key") if "concurrency" in built.file.nodes else None)
     for trigger in built.file.nodes["triggers"].members().values() if "triggers" in built.file.nodes else ():
@@ -52,6 +59,21 @@ def _check_key(node: Node | None, *fields: str) -> None:
             f' Put what varies in double braces, as in "{{{{ {example} }}}}".'
             f""" If it is meant as a constant, write "{{{{ '{node.text}' }}}}"."""
         )
+
+
+def _check_fixed_fields(agent_id: str, node: Node, built: Built) -> None:
+    """Under a misspelt name, the field that was to be fixed is the model's to set."""
+    workflow = built.workflow
+    for entry in workflow.agents[agent_id].tools if agent_id in workflow.agents else ():
+        schema = workflow.tools[entry.id].input_schema if entry.kind == "tool" else None
+        for name in entry.fixed:
+            _check_field(name, list((schema or {}).get("properties", ())), entry.id, node)
+
+
+def _check_field(name: str, known: list[str], tool_id: str, node: Node) -> None:
+    """A schema need not list every field, so only a near miss is refused."""
+    if name not in known and (hint := did_you_mean(name, known)):
+        node.complain(f'the input schema of tool "{tool_id}" has no field "{name}".{hint} If not, add it there.')
 
 
 def _check_values(top: Node | None, *, needs_braces: bool = True) -> None:

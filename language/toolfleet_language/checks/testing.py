@@ -1,10 +1,12 @@
 """The ids that scenarios and tests name. Under a misspelt one, a real tool would run, or a count of 0 always hold."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from toolfleet_language.grammar.nodes import Fields, Node
 from toolfleet_language.loading.catalog import Catalog, undefined
 from toolfleet_language.loading.workflows import Built
+from toolfleet_language.reachability import servers_of
 
 
 def check_test_names(all_built: Sequence[Built], catalogs: Sequence[Catalog], builtins: Iterable[str]) -> None:
@@ -18,12 +20,18 @@ def check_test_names(all_built: Sequence[Built], catalogs: Sequence[Catalog], bu
         *({*built.workflow.agents, *built.faulty} for built in all_built)
     )
     anything = tools.union(agents, *({built.workflow.id, *built.tasks} for built in all_built))
+    allowed: defaultdict[str, set[str | None]] = defaultdict(set)  # None stands for no allow-list.
+    for each in (server for built in all_built for server in servers_of(built.workflow)):
+        allowed[each.id].update([None] if each.tools is None else each.tools)
 
     def check(node: Node | None, noun: str, known: set[str]) -> None:
         for key, place in node.members().items() if node else ():
             name = key if isinstance(key, str) else place.text
-            if name not in known and not ("." in name and name.partition(".")[0] in servers):
+            server, _, tool = name.partition(".")
+            if name not in known and not (tool and server in servers):
                 place.complain(undefined(noun, name, known))
+            elif name not in known and (listed := allowed.get(server)) and None not in listed and tool not in listed:
+                place.complain(undefined(noun, name, (f"{server}.{each}" for each in listed)))
 
     for scenario in {id(each): each for catalog in catalogs for each in catalog.scenarios.values()}.values():
         check(scenario.nodes.get("tools"), "tool", tools)

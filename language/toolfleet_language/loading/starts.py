@@ -1,5 +1,6 @@
 """Schedules and triggers: what starts a workflow by itself."""
 
+import re
 from datetime import UTC, datetime
 
 from toolfleet_language.checks.templates import Place, check_expression, check_literal, check_templates
@@ -7,6 +8,7 @@ from toolfleet_language.definitions.bundle import Schedule, SignalTrigger, Webho
 from toolfleet_language.definitions.common import Template
 from toolfleet_language.grammar.nodes import Fields
 
+_FIELD_SPANS = (60, 24, 31, 12, 7)
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -26,6 +28,7 @@ def schedule(fields: Fields) -> Schedule:
     written = " ".join(fields.need("cron").split())
     cron = _SHORTHANDS.get(written.lower(), written)
     try:
+        _check_fields(cron.split())
         next(CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC)))
     except (CronSimError, StopIteration) as error:
         reason = str(error).lower() or "it never comes due"
@@ -36,6 +39,17 @@ def schedule(fields: Fields) -> Schedule:
     with fields.at("timezone").blamed():
         time_zone(fields.get("timezone", "UTC"))
     return Schedule(cron, **fields.pick("timezone", "input", "overlap"))
+
+
+def _check_fields(fields: list[str]) -> None:
+    """cronsim would take a sixth field for seconds, and `*/90` for every hour."""
+    from cronsim import CronSimError
+
+    if len(fields) != len(_FIELD_SPANS):
+        raise CronSimError(f"it has {len(fields)} fields, and needs five")
+    for field, span in zip(fields, _FIELD_SPANS, strict=True):
+        if any(int(step) > span for step in re.findall(r"/(\d{1,9})", field)):
+            raise CronSimError(f"the step of {field} is larger than its field")
 
 
 def trigger(fields: Fields, env: dict[str, Template]) -> SignalTrigger | WebhookTrigger:

@@ -69,6 +69,12 @@ def retry(draft: Draft, run: str, by: str) -> None:
     if root.step.status not in ("failed", "cancelled"):
         state = "has succeeded" if root.step.has_ended else "has not ended"
         raise ConflictError(f'Run "{run}" {state}. Only a failed or cancelled run can be retried.')
+    fork = draft.read(cells.last_fork(run))
+    if fork and draft.find_spec(fork):
+        raise ConflictError(
+            f'Run "{run}" was forked as "{fork}", so a retry would repeat what that does. '
+            "Go on with the fork, or fork again to repeat it on purpose."
+        )
     note(draft, run, "retry", by)
     runs.reopen(root)
 
@@ -87,4 +93,5 @@ def fork(draft: Draft, source: str, task: str, pinned: Pinned, run: str, by: str
         )
     runs.keep_for_retention(draft, source)
     if runs.start(draft, pinned, spec.workflow, root.input, run, spec.mode, fork=Fork(source, task)):
+        draft.write(cells.last_fork(source), run)
         note(draft, run, "fork", by, source=source, task=task)

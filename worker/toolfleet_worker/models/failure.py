@@ -32,4 +32,4 @@ def misconfigured(model: Model, problem: str, kind: FailureKind = "rejected") ->
 
 def key_advice(model: Model) -> str:
     variable = KEY_VARIABLES.get(model.provider)
-    return f"Set the model's api_key{f', or {variable} on the worker' if variable else ''}."
+    return f"Set the model's api_key, or the variable that it reads{f' (by default {variable})' if variable else ''}."

@@ -106,7 +106,8 @@ class ToolStep(Attempted):
         if done is False:
             self.retry_or_fail(node, doubt, free=state.doubt_is_free)
             return
-        problem = child.step.error.message if child.step.error else f"it returned {shown(answer)}, with no `done`."
+        unclear = f"it returned {shown(answer)}, and `done` must be true or false."
+        problem = child.step.error.message if child.step.error else unclear
         if done is True:
             try:
                 result = self.accept_output(node, answer.get("output"))
