@@ -24,14 +24,14 @@ def run(report: Report, rounds: int) -> None:
         fleet.client.start_many("other", [{}] * 100_000)
         failed = fleet.client.start("failing", _ITEMS, mock=True)
         failed.wait()
-        for number in range(rounds):
+        for _ in range(rounds):
             waiting = fleet.client.start("waiting", _ITEMS)
             until(lambda run=waiting: run.status() == "waiting")
             for verb, *arguments in (("runs",), ("show", failed.id), ("logs", failed.id), ("why", waiting.id)):
                 _command(report, fleet, f"`toolfleet {verb}`", None, verb, *arguments)
-            fork = f"fork-{number}"
             _command(report, fleet, "`toolfleet cancel`, to the end", waiting.id, "cancel", waiting.id)
             _command(report, fleet, "`toolfleet retry`, to the end", failed.id, "retry", failed.id)
+        for fork in (f"fork-{number}" for number in range(rounds)):
             _command(
                 report, fleet, "`toolfleet fork`, to the end", fork, "fork", failed.id, "--from", "last", "--id", fork
             )

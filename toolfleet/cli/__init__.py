@@ -1,5 +1,7 @@
 """The `toolfleet` command. Its modules import what a command needs inside that command, so that it starts quickly."""
 
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -24,6 +26,9 @@ from toolfleet.cli import (
 from toolfleet.cli.common import INVALID, UNAVAILABLE
 from toolfleet.terminal.text import say
 from toolfleet_language.errors import InvalidError, UnavailableError
+
+_LONG_LIVED = ("worker", "scheduler", "serve", "flower", "proxy", "dev", "mcp")
+_OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,11 +61,16 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """A durable worker fleet for AI agents and their tools."""
+    if context.invoked_subcommand not in _LONG_LIVED:
+        # It is mostly imports, which the collector would go through again and again, and once more at exit.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
 
 
 def _check_arguments() -> None:
