@@ -1,14 +1,14 @@
 import signal
 import time
 
-from tests.support.sandboxes import until
+from tests.support.sandboxes import freeze, until
 from toolfleet_worker.job import START_SECONDS
 
 
 def freeze_at_placement(shop, proxy):
     """Gives a worker that has recorded its container and not yet sent it the request, and that container."""
     worker, _ = shop.together(shop.spawn("worker", TOOLFLEET_REDIS_URL=proxy.url), shop.spawn("scheduler"))
-    frozen = proxy.before_reply(b"tf:containers", lambda: worker.send_signal(signal.SIGSTOP))
+    frozen = proxy.before_reply(b"tf:containers", lambda: freeze(worker))
     shop.start("A", id="A")
     assert frozen.wait(60)
     return worker, shop.placed("A")
@@ -24,7 +24,7 @@ def wake_and_let_finish(worker):
 def test_a_worker_frozen_during_a_call_overwrites_nothing_when_it_wakes(shop):
     (frozen,) = shop.up()
     shop.begin()
-    frozen.send_signal(signal.SIGSTOP)
+    freeze(frozen)
     shop.worker()
     assert shop.charged_once().adopted
     recorded = shop.operations.step("A", "pay"), shop.operations.events("A")
@@ -35,7 +35,7 @@ def test_a_worker_frozen_during_a_call_overwrites_nothing_when_it_wakes(shop):
 def test_a_worker_that_wakes_with_a_result_and_no_lease_leaves_it_to_be_adopted(shop):
     (frozen,) = shop.up()
     container = shop.begin()
-    frozen.send_signal(signal.SIGSTOP)
+    freeze(frozen)
     shop.recorder.open()
     until(lambda: shop.containers()[container] == "exited")
     shop.reason("A", "adoption")

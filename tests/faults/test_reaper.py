@@ -2,7 +2,7 @@ import signal
 from contextlib import closing
 
 from tests.faults.shop import containers_of
-from tests.support.sandboxes import opened_sandbox, sandbox_options, until
+from tests.support.sandboxes import freeze, opened_sandbox, sandbox_options, until
 from toolfleet_scheduler.store import members
 from toolfleet_tools.sandbox.contract import Environment
 from toolfleet_worker.sandbox_keeper import SandboxKeeper
@@ -40,7 +40,7 @@ def test_a_spare_is_not_removed_under_a_call_that_its_waking_worker_has_just_sen
     shop.start("first", id="first")
     shop.charged_once("first")
     used = until(lambda: list(shop.containers().values()) == ["running"] and shop.containers())
-    worker.send_signal(signal.SIGSTOP)
+    freeze(worker)
     await_forgotten(shop)
 
     keeper = SandboxKeeper(shop.store, sandbox_options("docker", installation=shop.installation, worker="reaper"))

@@ -14,6 +14,7 @@ from textwrap import dedent
 
 import msgspec
 import platformdirs
+import psutil
 import pytest
 
 from toolfleet_language.definitions.tools import Code
@@ -93,6 +94,13 @@ def until(condition, seconds: float = 60):
         assert time.monotonic() < deadline, "it never came about"
         time.sleep(0.01)
     return value
+
+
+def freeze(process):
+    """A signal takes a while to stop a process, and its other threads run on until then."""
+    stopping = psutil.Process(process.pid)
+    stopping.suspend()
+    until(lambda: stopping.status() == psutil.STATUS_STOPPED)
 
 
 class EngineProxy:

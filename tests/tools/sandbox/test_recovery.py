@@ -16,6 +16,7 @@ from tests.support.sandboxes import (
     SANDBOX_NAMES,
     EngineProxy,
     call,
+    freeze,
     opened_sandbox,
     output_of,
     python,
@@ -252,7 +253,7 @@ def test_a_call_that_was_never_sent_never_started(scene):
 @on(*SANDBOX_NAMES)
 def test_a_frozen_worker_does_not_start_its_call_late(scene):
     holder = scene.holder()
-    holder.process.send_signal(signal.SIGSTOP)
+    freeze(holder.process)
     holder.send()
     scene.let_finish()
     assert scene.adopt(holder.container_id).result().ending == "not_started"
