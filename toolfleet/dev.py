@@ -88,27 +88,22 @@ class Reloader:
         )
         try:
             for number, changes in enumerate(ticks):
-                self._keep_redis_up()
-                self._stop_if_no_worker()
+                self._look_after_processes()
                 if changes or number == 0:  # A save may have come before the watch began.
                     self._reload()
         except OSError as error:
             say(f"Cannot watch {self._root}, so edits need a restart: {error}")
             while not stop.wait(1):
-                self._keep_redis_up()
-                self._stop_if_no_worker()
+                self._look_after_processes()
 
-    def _keep_redis_up(self) -> None:
+    def _look_after_processes(self) -> None:
         try:
             self._session.operations.store.connection.call("PING")
         except UnavailableError:
             self._session.revive()
-
-    def _stop_if_no_worker(self) -> None:
-        """Or the server would go on taking runs that nothing moves."""
         try:
             self._session.check_crew()
-        except UnavailableError:
+        except UnavailableError:  # The server would go on taking runs that nothing moves.
             os.kill(os.getpid(), signal.SIGTERM)
 
     def _reload(self) -> None:

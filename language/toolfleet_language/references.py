@@ -58,6 +58,24 @@ def _path(node: Any) -> tuple[str, ...]:
     return ()
 
 
+def comparisons(slot: Slot) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each path that is tested for being a literal text, or one of a list of them, with that text."""
+    if slot.path:
+        return
+    from jinja2 import nodes
+
+    from toolfleet_language.expressions.evaluation import parse
+
+    tree = parse(slot.source)
+    for node in (tree, *tree.find_all(nodes.Compare)):
+        if isinstance(node, nodes.Compare):
+            test = node.ops[0]
+            is_among = test.op in ("in", "notin") and isinstance(test.expr, nodes.List | nodes.Tuple)
+            for other in test.expr.iter_child_nodes() if is_among else [test.expr] * (test.op in ("eq", "ne")):
+                if isinstance(other, nodes.Const) and isinstance(other.value, str):
+                    yield _path(node.expr), other.value
+
+
 def template_references(template: Template) -> Iterator[Reference]:
     if isinstance(template, dict):
         template = [*template, *template.values()]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from toolfleet_language.definitions.common import Json, Schema
 from toolfleet_language.errors import InvalidError
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
+_DEFAULT_DRAFT = "Draft202012Validator"
 _RECURSIVE = re.compile(r'"(?:\$ref|\$dynamicRef|\$recursiveRef|uniqueItems)"')
 _SAFE_RECURSION = 500
 _REFERENCE = re.compile(r'"\$ref":("(?:[^"\\]|\\.)*")')
@@ -36,25 +37,29 @@ def surely_fits(schema_json: str, value: Json) -> bool:
 
 @lru_cache(maxsize=1024)
 def validator(schema_json: str) -> "Validator":
-    from jsonschema.validators import extend
+    from jsonschema import validators
     from referencing import Registry
 
     draft, schema = _read(schema_json)
-    kind = extend(draft, {"pattern": _pattern, "multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    keywords = {"pattern": _pattern, "multipleOf": _multiple_of}
+    kind = validators.extend(getattr(validators, draft), keywords)  # type: ignore[no-untyped-call]
     # Without a registry of its own, jsonschema fetches references from the network and the disk.
     made: Validator = kind(schema, registry=Registry())
     return made
 
 
-def _read(schema_json: str) -> tuple[Any, Schema]:
-    """Its draft, and the schema without the key that names it, at which jsonschema would drop our keywords."""
-    from jsonschema.validators import Draft202012Validator, validator_for
+def _read(schema_json: str) -> tuple[str, Schema]:
+    """Its draft's class, as both libraries name it, and the schema without `$schema`.
 
+    At that key jsonschema would drop our keywords. Most schemas have none, and spare a command its slow import.
+    """
     schema = from_json(schema_json)
-    if not isinstance(schema, dict):
-        return Draft202012Validator, schema
-    named = str(schema.pop("$schema", "")).replace("https://json-schema.org/draft-", "http://json-schema.org/draft-")
-    return validator_for({"$schema": named}, Draft202012Validator), schema
+    if not isinstance(schema, dict) or "$schema" not in schema:
+        return _DEFAULT_DRAFT, schema
+    from jsonschema import validators
+
+    named = str(schema.pop("$schema")).replace("https://json-schema.org/draft-", "http://json-schema.org/draft-")
+    return validators.validator_for({"$schema": named}, getattr(validators, _DEFAULT_DRAFT)).__name__, schema
 
 
 @lru_cache(maxsize=1024)
@@ -67,7 +72,7 @@ def _quick_check(schema_json: str) -> Callable[[Json], bool] | None:
     try:
         for reference in set(_REFERENCE.findall(schema_json)):  # It passes anything for one that leads to itself.
             validator(schema_json).evolve(schema={"$ref": from_json(reference)}).is_valid(None)
-        kind = getattr(jsonschema_rs, draft.__name__)
+        kind = getattr(jsonschema_rs, draft)
         quick = kind(schema, keywords={"pattern": _Pattern}, validate_formats=False, offline=True)
     except Exception:  # jsonschema then says what is wrong.
         return None

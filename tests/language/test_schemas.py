@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from random import Random
 
@@ -171,3 +173,9 @@ def test_a_whole_float_becomes_an_integer_where_the_schema_wants_one():
 )
 def test_whole_floats_are_found_wherever_the_schema_is_certain(schema, value, filled):
     assert repr(checked(schema, value, fill_defaults=True)) == filled
+
+
+def test_a_value_that_fits_does_not_pay_for_importing_jsonschema():
+    code = "from toolfleet_language.schemas import checked; checked({'type': 'integer'}, 1)"
+    done = subprocess.run([sys.executable, "-c", f"{code}; import sys; sys.exit('jsonschema' in sys.modules)"])
+    assert done.returncode == 0

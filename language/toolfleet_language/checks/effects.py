@@ -18,8 +18,10 @@ from toolfleet_language.definitions.tasks import (
     WaitTask,
     WorkflowTask,
 )
+from toolfleet_language.errors import TemplateError
 from toolfleet_language.loading.workflows import Built
 from toolfleet_language.reachability import tools_called, walk
+from toolfleet_language.references import template_references
 
 _CALLERS = ToolTask | AgentTask | WorkflowTask
 
@@ -78,7 +80,10 @@ def _shows_input(task: AgentTask, agent: Agent) -> bool:
         agent.memory and agent.memory.key,
         *(tool.fixed for tool in agent.tools),
     ]
-    return not task.prompt or any(re.search(r"\{\{.*\binput\b", text, re.DOTALL) for text in _texts(readers))
+    try:
+        return not task.prompt or any("input" in each.path[:2] for each in template_references(readers))
+    except TemplateError:
+        return True  # Reported where templates are checked.
 
 
 def _lost_a_tool(tasks: list[Task], built: Built) -> bool:

@@ -6,19 +6,16 @@ from contextlib import suppress
 
 from toolfleet_language.definitions.tasks import RouterTask
 from toolfleet_language.errors import TemplateError, did_you_mean
-from toolfleet_language.expressions.syntax import Slot, expression_slot
+from toolfleet_language.expressions.syntax import Slot, expression_slot, slot, split
 from toolfleet_language.grammar.nodes import Node
 from toolfleet_language.loading.workflows import Built
 from toolfleet_language.reachability import walk
+from toolfleet_language.references import comparisons, references
 
 _NOT_A_CONSTANT = re.compile(
     r"(?<![\w.-])\.?(?:(?:input|payload|headers|env|workflow)[.\[]\S|run\.(?:id|s\w+_at)|tasks\.[\w-]+\.output)|[{}]|\$\w"
 )
 _BARE_OUTPUT = re.compile(r"\s*\.?tasks\.[\w-]+\.output(?:\.[\w-]+|\[\d+\])*\s*")
-_STATUS = re.compile(
-    r"""(?<![\w.\]-])\.?tasks\.[\w-]+\.status\s*(?:[=!]=\s*("[^"]*"|'[^']*')|(?:not )?in\s*\[(.*?)\])"""
-)
-_INPUT_FIELD = re.compile(r"(?<![\w.\]])\.?input\.(\w+)\b(?!\()")
 _STATUSES = ("succeeded", "failed", "cancelled", "skipped")
 _TEMPLATES = ("with", "outputs", "items", "signal", "prompt", "message")
 _OF_A_TRUTH = ("true", "false", "default")
@@ -30,9 +27,10 @@ def check_slips(built: Built) -> None:
         known = list((schema or {}).get("properties", ()))
         _check_key(tool.nodes.get("idempotency_key"), *known)
         for key in tool.nodes.keys() & {"approval", "idempotency_key", "concurrency", "rate_limit"}:
-            for node in _scalars(tool.at(key)):
-                for name in _INPUT_FIELD.findall(node.text):
-                    _check_field(name, known, tool_id, node)
+            for node, expression in _expressions(tool.at(key), needs_braces=key != "approval"):
+                for path in (each.path for each in references(expression)):
+                    if path[0] == "input" and path[1:]:
+                        _check_field(path[1], known, tool_id, node)
         for limit in tool.nodes.keys() & {"concurrency", "rate_limit"}:
             _check_key(tool.at(limit).member("key"))
     for agent_id, agent in built.reach.agent_fields.items():
@@ -77,13 +75,26 @@ def _check_field(name: str, known: list[str], tool_id: str, node: Node) -> None:
 
 
 def _check_values(top: Node | None, *, needs_braces: bool = True) -> None:
-    for node in _scalars(top) if top else ():
-        if needs_braces and _BARE_OUTPUT.fullmatch(node.text):
+    for node in _scalars(top) if needs_braces else ():
+        if _BARE_OUTPUT.fullmatch(node.text):
             node.complain(f'this is plain text. For the value, write "{{{{ {node.text.strip()} }}}}".')
-        expressions = re.findall(r"\{\{(.*?)\}\}", node.text, re.DOTALL) if needs_braces else [node.text]
-        compared = " ".join("".join(found) for each in expressions for found in _STATUS.findall(each))
-        for status in re.findall(r"""["']([^"']*)["']""", compared):
-            _check_status(status, node)
+    for node, expression in _expressions(top, needs_braces=needs_braces):
+        for path, text in comparisons(expression):
+            if _is_status(path):
+                _check_status(text, node)
+
+
+def _expressions(top: Node | None, *, needs_braces: bool) -> Iterator[tuple[Node, Slot]]:
+    """Those that can be read. The others are reported where templates are checked."""
+    for node in _scalars(top):
+        with suppress(TemplateError):
+            for part in split(node.text) if needs_braces or "{{" in node.text else [slot(node.text)]:
+                if isinstance(part, Slot) and references(part):
+                    yield node, part
+
+
+def _is_status(path: tuple[str, ...] | None) -> bool:
+    return path is not None and (path[:1], path[2:]) == (("tasks",), ("status",))
 
 
 def _check_status(status: str, node: Node) -> None:
@@ -92,20 +103,21 @@ def _check_status(status: str, node: Node) -> None:
         node.complain(f'a status is never "{status}". It is one of {", ".join(_STATUSES)}.{hint}')
 
 
-def _scalars(node: Node) -> Iterator[Node]:
-    if isinstance(node.value, str):
+def _scalars(node: Node | None) -> Iterator[Node]:
+    if node and isinstance(node.value, str):
         yield node
-    for member in node.members().values():
+    for member in node.members().values() if node else ():
         yield from _scalars(member)
 
 
 def _check_routes(task: RouterTask, routes: Node) -> None:
-    if re.fullmatch(r"[{\s.]*tasks\.[\w-]+\.status[\s}]*", task.condition):
-        for value in task.routes.keys() - {"default"}:
-            _check_status(value, routes.at(value))
     odd = [value for value in task.routes if value not in _OF_A_TRUTH]
     with suppress(TemplateError):  # Reported where templates are checked.
-        if odd and _is_truth(expression_slot(task.condition)):
+        condition = expression_slot(task.condition)
+        if condition and _is_status(condition.path):
+            for value in task.routes.keys() - {"default"}:
+                _check_status(value, routes.at(value))
+        elif odd and _is_truth(condition):
             routes.at(odd[0]).complain(
                 f'the route "{odd[0]}" is never taken, since the condition is true or false. Name it `true` or `false`.'
             )
