@@ -56,6 +56,9 @@ def leftover_containers(world):
     world.wait(lambda: all(seat.is_up for seat in cluster.seats))
     alive = {seat.worker_id for seat in cluster.workers}
     world.waits_out(lambda: all(set(engine.containers().values()) <= alive for engine in cluster.engines))
+    # One that has just thawed may not have read its last message yet, and would put that back as it stops.
+    clients = world.fleet.redis.client.client_list
+    world.wait(lambda: sum(each["cmd"] == "brpop" and "b" in each["flags"] for each in clients()) >= len(alive))
     yield from (f"a worker exited with {code} on SIGTERM" for code in cluster.retire_workers() if code)
     yield from (f"{name} is left" for engine in cluster.engines for name in engine.containers())
 
@@ -76,11 +79,8 @@ def keys_after_retention(world):
 
 
 def _other_keys(world, prefixes=()):
-    """Celery keeps one key for each queue's name.
-
-    A worker that thaws just as it is stopped puts back a stale message. A step that waited would be in `tf:ready`.
-    """
-    known = ("_kombu.binding", "celery", *prefixes)
+    """Celery keeps one key for each queue's name."""
+    known = ("_kombu.binding", *prefixes)
     keys = world.fleet.redis.client.keys()
     return [key for key in keys if key.removeprefix("tf:") not in _KEPT_FOR_GOOD and not key.startswith(known)]
 
