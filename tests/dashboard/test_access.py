@@ -158,3 +158,15 @@ def test_every_page_fits_a_narrow_window_and_the_theme_can_be_chosen(page, load,
     page.get_by_role("button", name="Switch to dark").click()
     load(page.url)
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_read_that_comes_just_after_logging_out_is_not_sent(page, visit):
+    visit("runs")
+    page.evaluate("""async () => {
+        const [{ logOut }, { request }] = await Promise.all(
+            ["session", "api"].map((name) => import(`./js/core/${name}.js`)));
+        logOut();
+        await request("runs").catch(() => {});
+    }""")
+    expect(page.get_by_label("API token")).to_be_visible()
+    expect(page.locator("body")).not_to_contain_text("revoked", timeout=1000)

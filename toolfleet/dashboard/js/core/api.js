@@ -18,6 +18,8 @@ export const runPath = (run, part = "", query = {}) =>
 
 export async function request(path, { headers, ...options } = {}) {
   const { token } = session;
+  // A view goes on polling until the redraw after logging out has removed it.
+  if (!token) throw new ApiError(401, "You are logged out.");
   const authorization = `Bearer ${encodeURI(token)}`;
   const response = await fetch(`api/v1/${path}`, { ...options, headers: { ...headers, authorization } }).catch(() => {
     throw new ApiError(0, "The server cannot be reached.");
